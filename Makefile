@@ -1,0 +1,39 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(VENV) -c constraints.txt
+
+.PHONY: demo test lint format bench constraints
+
+demo: $(VENV)/.installed
+	$(BIN)/teamport demo $(if $(MODEL),--model $(MODEL))
+
+test: $(VENV)/.test
+	$(BIN)/pytest -n auto --maxprocesses 4
+
+lint: $(VENV)/.test $(VENV)/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/pyright --pythonpath $(BIN)/python
+	$(BIN)/lint-imports
+
+format: $(VENV)/.lint
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+bench: $(VENV)/.test
+	$(BIN)/python -m benchmarks
+
+constraints: $(VENV)/.installed
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		--group test --group lint pyproject.toml -o constraints.txt
+
+$(VENV)/.installed: pyproject.toml constraints.txt
+	test -d $(VENV) || $(PYTHON) -m venv $(VENV)
+	test -e $(BIN)/uv || $(BIN)/python -m pip install --quiet -c constraints.txt uv
+	$(INSTALL) -e .
+	touch $@
+
+$(VENV)/.test $(VENV)/.lint: $(VENV)/.installed
+	$(INSTALL) --group $(subst .,,$(@F))
+	touch $@

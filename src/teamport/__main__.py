@@ -1,0 +1,3 @@
+from teamport.cli import main
+
+main(prog_name="teamport")

@@ -1,0 +1,1 @@
+"""Everything that touches ADK: loading teams, describing them and running their agents."""

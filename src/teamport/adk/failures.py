@@ -1,0 +1,66 @@
+"""Words a run's failures for the caller. Exception text may hold secrets, so it goes to the log."""
+
+import logging
+import os
+import re
+
+from google.adk import Event
+from google.genai import types
+
+from teamport.adk.team import Team
+from teamport.core.task import Failure, Task
+from teamport.tasks.workers import crash_message
+
+logger = logging.getLogger(__name__)
+
+EMPTY_REPLY = "MODEL_RETURNED_NO_CONTENT"
+_WHOLE = (None, types.FinishReason.STOP, types.FinishReason.FINISH_REASON_UNSPECIFIED)
+
+
+def bad_reply(event: Event, *, is_from_model: bool) -> Failure | None:
+    """A blocked, empty or cut-off reply. ADK passes each on as if the agent had ended its turn."""
+    reason = event.finish_reason
+    if reason in _WHOLE and not (event.error_code and (is_from_model or reason)):
+        return None
+    code = reason.name if reason and reason not in _WHOLE else str(event.error_code)
+    if code == "MAX_TOKENS":
+        problem = "was cut off (MAX_TOKENS). Ask for less, or raise its max_output_tokens"
+    elif code == EMPTY_REPLY:
+        problem = "was empty. Try again"
+    else:
+        # A provider's code is a short word. Anything else may be an error's text.
+        word = code.rpartition(".")[2]
+        named = f" ({word})" if re.fullmatch(r"\w{1,40}", word) else ""
+        problem = f"was blocked or failed{named}. Try again, or reword the request"
+    if event.error_message:
+        logger.warning(
+            "The model of %s stopped with %s: %s", event.author, code, event.error_message
+        )
+    return Failure(code="model_error", message=f"The model's reply to {event.author} {problem}.")
+
+
+def crash(error: Exception, task: Task, team: Team, *, is_from_model: bool) -> Failure:
+    if is_from_model and (variable := _missing_key(error)):
+        return Failure(
+            code="model_error",
+            message=f"The model needs {variable}, which is not set. Set it in "
+            f"{team.env_file or team.folder / '.env'} or in the server's environment, "
+            "and restart the server.",
+        )
+    logger.error("Task %s failed", task.id, exc_info=error)
+    code = "model_error" if is_from_model else "agent_error"
+    return Failure(code=code, message=crash_message(error, task))
+
+
+def over_limit(what: str, option: str) -> Failure:
+    return Failure(
+        code="limit",
+        message=f"The task reached its limit of {what}. Ask for less, or raise {option}.",
+    )
+
+
+def _missing_key(error: Exception) -> str | None:
+    if "No API key was provided" in str(error):  # Gemini's client does not name its variable.
+        return "GOOGLE_API_KEY"
+    named = re.findall(r"\b[A-Z][A-Z_]*_API_KEY\b", str(error))
+    return named[0] if named and not any(map(os.environ.get, named)) else None

@@ -1,0 +1,69 @@
+"""All that we take from ADK beyond its public interface, as of google-adk 2.17.
+
+`tests/contracts/test_adk.py` pins each of these, so that an upgrade fails in one plain place.
+"""
+
+# pyright: reportPrivateUsage=false, reportPrivateImportUsage=false
+# This module exists to hold the private imports.
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from google.adk.agents.llm.task._finish_task_tool import (
+    FINISH_TASK_SUCCESS_RESULT,
+    FINISH_TASK_TOOL_NAME,
+    get_output_wrapper_key,
+    is_finish_task_terminal_fr,
+)
+from google.adk.tools._node_tool import NodeTool
+from google.adk.tools.agent_tool import _SingleTurnAgentTool, _TaskAgentTool
+from google.adk.utils._callback_pipeline import _run_callbacks
+from google.adk.utils._schema_utils import (
+    _strip_json_code_fence,
+    is_type_schema,
+    lowercase_schema_types,
+    schema_to_json_schema,
+)
+from google.adk.workflow._node_status import NodeStatus
+
+__all__ = [
+    "FINISH_TASK_SUCCESS_RESULT",
+    "FINISH_TASK_TOOL_NAME",
+    "NodeTool",
+    "get_output_wrapper_key",
+    "is_finish_task_terminal_fr",
+    "is_type_schema",
+    "lowercase_schema_types",
+    "schema_to_json_schema",
+]
+
+# The function calls by which ADK pauses, or ends a turn.
+REQUEST_CONFIRMATION = "adk_request_confirmation"
+REQUEST_CREDENTIAL = "adk_request_credential"
+REQUEST_INPUT = "adk_request_input"
+GET_USER_CHOICE = "get_user_choice"
+SET_MODEL_RESPONSE = "set_model_response"
+
+NODE_CONFIRMATION_ID_PREFIX = "wf_tool_confirmation:"
+"""A workflow node asks for approval with `adk_request_input`, under an id that starts so."""
+
+DELEGATION_TOOLS = (_SingleTurnAgentTool, _TaskAgentTool)
+"""Tools that only run a sub-agent, whose own steps are stored in the same session."""
+
+NODE_RUNNING = NodeStatus.RUNNING.value
+"""A node's status in the checkpoints that a resumable Workflow emits."""
+
+strip_code_fence = _strip_json_code_fence
+
+
+async def run_callbacks(callbacks: Sequence[Callable[..., Any]], **arguments: Any) -> Any:
+    """Call a team's callbacks the way ADK does, up to the first that returns something."""
+    return await _run_callbacks(callbacks, lambda result: result is not None, **arguments)
+
+
+def summarise_rejection(error: str) -> str:
+    """From ADK's words on a rejected output, keep the fields and their faults but no values."""
+    found = re.findall(r"^(?:(\S.*)\n)??  (\S.*?) \[type=", error, re.MULTILINE)
+    faults = (f"{field}: {fault}" if field else fault for field, fault in found)
+    return ("; ".join(faults) or error)[:1000]

@@ -1,0 +1,246 @@
+"""Advances one task from its stored state to its next pause or its end."""
+
+import asyncio
+import copy
+import mimetypes
+import time
+from collections.abc import Sequence
+from contextlib import aclosing
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import NoReturn
+
+from google.adk import Context, Event, Runner
+from google.adk.agents import RunConfig
+from google.adk.sessions import Session, State
+from google.genai import types
+
+from teamport.adk import failures, internals
+from teamport.adk.effects import Answered, Effects, Hold
+from teamport.adk.events import FAILED, marked, user_message
+from teamport.adk.gates import Gates
+from teamport.adk.reading import Reader, Repair, Resume, Send, is_accepted_finish
+from teamport.adk.recovery import Recovery
+from teamport.adk.services import Services
+from teamport.adk.team import Team
+from teamport.core.task import Failure, Outcome
+from teamport.settings import Settings
+from teamport.tasks.job import Job
+from teamport.tasks.ledger import Entry
+
+CURRENT: ContextVar["Run"] = ContextVar("teamport_run")
+"""How the plugins, which all of an agent's runs share, find the run that they are part of."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Served:
+    """One agent, made ready to run alone. Shared by all its tasks."""
+
+    team: Team
+    services: Services
+    settings: Settings
+    runner: Runner
+    run_config: RunConfig
+    reader: Reader
+    gates: Gates
+    output_key: str | None
+
+
+async def advance(job: Job, served: Served) -> Outcome | None:
+    session = await _open_session(job, served)
+    entries = [] if job.is_new else await job.store.ledger.entries(job.task.id)
+    with served.services.sessions.holding(session):
+        return await Run(job, served, session, entries).to_outcome()
+
+
+class Run:
+    def __init__(
+        self, job: Job, served: Served, session: Session, entries: Sequence[Entry]
+    ) -> None:
+        self.job = job
+        self.served = served
+        self.session = session
+        self.effects = Effects(job, entries)
+        self.recovery = Recovery()
+        self.is_being_admitted = False
+        """A callback may yet answer in the agent's place."""
+        self.model_error_codes: set[str] = set()
+        self.model_exception: BaseException | None = None
+        allowed = served.settings.max_running_seconds
+        self._clock = asyncio.timeout(allowed - job.usage.running_seconds)
+        self._verdict: Outcome | None = failures.over_limit(
+            f"{allowed:g} seconds of running time", "--max-running-seconds"
+        )
+        """The outcome if the run is cut short."""
+        self._is_halted = False
+
+    async def to_outcome(self) -> Outcome | None:
+        CURRENT.set(self)
+        started = time.monotonic()
+        try:
+            async with self._clock:
+                for event in self.session.events:
+                    await self._keep_artifacts(event)
+                return await self._drive()
+        except TimeoutError:
+            if not self._clock.expired():
+                raise
+            return self._verdict
+        finally:
+            self.job.usage.running_seconds += time.monotonic() - started
+
+    async def halt(self, verdict: Outcome | None) -> NoReturn:
+        """End the run from anywhere inside it, leaving its session as it is now.
+
+        By cancellation, because ADK would catch an exception, and retry or tell the model.
+        """
+        if not self._is_halted and not self._clock.expired():
+            self._is_halted, self._verdict = True, verdict
+            self._clock.reschedule(0)
+        await asyncio.Future[None]()
+        raise AssertionError("only cancellation ends that wait")
+
+    async def count_model_call(self) -> None:
+        allowed = self.served.settings.max_model_calls
+        if self.job.usage.model_calls >= allowed:
+            await self.halt(failures.over_limit(f"{allowed} model calls", "--max-model-calls"))
+        self.job.usage.model_calls += 1
+
+    async def begin_call(self, name: str, arguments: object, context: Context) -> Answered | None:
+        """Let a call that may have effects start, or return the result to use in its place."""
+        verdict = await self.effects.begin(name, arguments, context)
+        if isinstance(verdict, Hold):
+            await self.effects.wait_for_others(context)
+            await self.halt(verdict.question)
+        decision = context.tool_confirmation
+        if verdict is None and (decision is None or decision.confirmed):
+            caller = context.event_author if context.node else context.agent_name
+            self.job.report(f"{caller} calls {name}{', as approved' if decision else ''}")
+        return verdict
+
+    async def _drive(self) -> Outcome | None:
+        events, has_run = self.session.events, False
+        while True:
+            if events:
+                move = self.served.reader.next_move(events, self.job.task, run_has_ended=has_run)
+            else:
+                move = Send(user_message((await self.job.input()).opening))
+            match move:
+                case Send(message):
+                    pass
+                case Repair(problem, request):
+                    await self._count_invalid_finish(self.job.task.agent, problem)
+                    message = user_message(f"Your output is not valid: {problem}. {request}")
+                case Resume():
+                    message = None
+                case outcome:
+                    return outcome
+            if await self.job.should_stop():
+                return None
+            if not has_run:
+                self.recovery.prepare(events, is_answering=message is not None)
+            if failure := await self._run_once(message):
+                return failure
+            has_run = True
+
+    async def _run_once(self, message: types.Content | None) -> Failure | None:
+        stream = self.served.runner.run_async(
+            user_id=self.session.user_id,
+            session_id=self.session.id,
+            new_message=message,
+            invocation_id=None if message else self.session.events[-1].invocation_id,
+            run_config=self.served.run_config,
+        )
+        try:
+            async with aclosing(stream):
+                # ADK stores each event, then waits for us: this is the gap between two steps.
+                async for event in stream:
+                    await self._after_step(event)
+        except Exception as error:
+            is_from_model = error is self.model_exception
+            return failures.crash(
+                error, self.job.task, self.served.team, is_from_model=is_from_model
+            )
+        return None
+
+    async def _after_step(self, event: Event) -> None:
+        await self._keep_artifacts(event)
+        if failure := marked(event, FAILED):
+            await self.halt(Failure.model_validate(failure))
+        if event.long_running_tool_ids:
+            await self.effects.paused(event)
+        if target := event.actions.transfer_to_agent:
+            self.job.report(f"{event.author} hands over to {target}")
+        responses = event.get_function_responses()
+        if not any(map(is_accepted_finish, responses)):
+            for response in responses:
+                if problem := _rejection(response):
+                    await self._count_invalid_finish(event.author, problem)
+        if not self.effects.are_under_way and await self.job.should_stop():
+            await self.halt(None)
+
+    async def _count_invalid_finish(self, agent: str, problem: str) -> None:
+        allowed = self.served.settings.max_invalid_finishes
+        self.job.usage.invalid_finishes += 1
+        if self.job.usage.invalid_finishes > allowed:
+            message = (
+                f"{agent} gave no valid output within the limit of {allowed} corrections "
+                f"(--max-invalid-finishes). The last fault: {problem}"
+            )
+            await self.halt(Failure(code="invalid_output", message=message))
+        self.job.report(f"{agent}'s output was rejected as invalid; it is trying again")
+
+    async def _keep_artifacts(self, event: Event) -> None:
+        services, session = self.served.services, self.session
+        for name, version in event.actions.artifact_delta.items():
+            if (known := self.job.artifacts.get(name)) and known.version >= version:
+                continue
+            if artifact := await services.stored_artifacts.keep(
+                services.artifacts,
+                app_name=session.app_name,
+                user_id=session.user_id,
+                session_id=session.id,
+                filename=name,
+                version=version,
+            ):
+                self.job.artifacts[name] = artifact
+
+    async def save_inline_files(self, event: Event) -> None:
+        """Keep the images and other files in a model's reply, which no text output can hold."""
+        for number, part in enumerate(event.content.parts or () if event.content else ()):
+            if part.inline_data and not part.thought:
+                suffix = mimetypes.guess_extension(part.inline_data.mime_type or "") or ""
+                name = f"{event.author}-{len(self.session.events)}-{number}{suffix}"
+                version = await self.served.services.artifacts.save_artifact(
+                    app_name=self.session.app_name,
+                    user_id=self.session.user_id,
+                    session_id=self.session.id,
+                    filename=name,
+                    artifact=part,
+                )
+                event.actions.artifact_delta[name] = version
+
+
+async def _open_session(job: Job, served: Served) -> Session:
+    sessions, task = served.services.sessions, job.task
+    ids = {"app_name": served.team.app.name, "user_id": task.caller, "session_id": task.id}
+    seed = copy.deepcopy(served.settings.initial_state)
+    session = None if job.is_new else await sessions.get_session(**ids, config=None)
+    if session is None:
+        # Shared keys are only defaults: stored here, they would undo what earlier tasks wrote.
+        shared = (State.APP_PREFIX, State.USER_PREFIX)
+        own = {name: value for name, value in seed.items() if not name.startswith(shared)}
+        session = await sessions.create_session(**ids, state=own)
+    session.state = seed | session.state
+    return session
+
+
+def _rejection(response: types.FunctionResponse) -> str | None:
+    """Why ADK turned an output down, if it did."""
+    if response.name not in (internals.FINISH_TASK_TOOL_NAME, internals.SET_MODEL_RESPONSE):
+        return None
+    result = response.response or {}
+    error = result.get("error") if result.keys() == {"error"} else None
+    if response.name == internals.SET_MODEL_RESPONSE and not str(error).startswith("Validation"):
+        return None  # A valid output is echoed, and may have a field called `error`.
+    return internals.summarise_rejection(str(error)) if error else None

@@ -1,0 +1,1 @@
+"""Calls to MCP tools. Knows nothing of ADK."""

@@ -1,0 +1,78 @@
+"""A tool's arguments: the schema that is published, and the check on what arrives."""
+
+from functools import cached_property
+from typing import Any, cast
+
+from pydantic_core import to_json
+
+from teamport.core.errors import MismatchError, RefusedError
+from teamport.core.shapes import JsonObject, Shape, nest, resolve
+
+_WRAPPER = "input"
+
+
+class Parameters:
+    """The fields of an object schema, or any other schema under the one argument `input`."""
+
+    def __init__(self, shape: Shape) -> None:
+        self._shape = shape
+        self._root = resolve(shape.accepts, shape.accepts)
+        self._wrapped = self._root.get("type") != "object"
+
+    @cached_property
+    def schema(self) -> JsonObject:
+        if not self._wrapped:
+            return self._root
+        wrapper = {"type": "object", "required": [_WRAPPER]}
+        return nest(self._shape.accepts, under=_WRAPPER, within=wrapper)
+
+    def wrap(self, value: Any) -> JsonObject:
+        """The arguments that stand for a value."""
+        return {_WRAPPER: value} if self._wrapped else value
+
+    def unwrap(self, arguments: JsonObject) -> Any:
+        """The value that the arguments stand for, as it was sent."""
+        return arguments[_WRAPPER] if self._wrapped else arguments
+
+    def parse(self, arguments: JsonObject, *, tool: str) -> Any:
+        """The validated value, as plain JSON. Raises `RefusedError`."""
+        try:
+            self._check_names(arguments)
+            # As JSON, because that is what was sent: a strict model takes a date only so.
+            return self._shape.conform_json(to_json(self.unwrap(arguments)), refuse_unknown=True)
+        except MismatchError as error:
+            names = ", ".join(self.schema.get("properties", ()))
+            remedy = f"Correct them and call again; it takes: {names}." if names else ""
+            raise RefusedError(f"Bad arguments for {tool}: {error}. {remedy}".strip()) from None
+
+    def _check_names(self, arguments: JsonObject) -> None:
+        known = self.schema.get("properties")
+        is_open = self.schema.get("additionalProperties") or "patternProperties" in self.schema
+        if known is not None and not is_open and (unknown := arguments.keys() - known.keys()):
+            raise MismatchError(f"{', '.join(sorted(unknown))[:200]}: unknown field")
+        if self._wrapped and _WRAPPER not in arguments:
+            raise MismatchError(f"{_WRAPPER}: Field required")
+
+
+def check_size(arguments: JsonObject, *, max_bytes: int, max_nesting: int) -> None:
+    """Refuse arguments that are too deep or too large, before any validator sees them."""
+    level: list[Any] = [arguments]
+    for _ in range(max_nesting):
+        level = [child for each in level for child in _containers_in(each)]
+        if not level:
+            break
+    else:
+        raise RefusedError(
+            f"The arguments nest deeper than the limit of {max_nesting} levels (--max-nesting). "
+            "Send a flatter value."
+        )
+    if (size := len(to_json(arguments))) > max_bytes:
+        raise RefusedError(
+            f"The arguments take {size:,} bytes, over the limit of {max_bytes:,} "
+            "(--max-argument-bytes). Send less."
+        )
+
+
+def _containers_in(container: JsonObject | list[Any]) -> list[Any]:
+    children = container.values() if isinstance(container, dict) else container
+    return cast(list[Any], [child for child in children if isinstance(child, dict | list)])

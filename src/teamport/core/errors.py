@@ -1,0 +1,21 @@
+"""Our exceptions, divided by who can fix the problem. Their text is safe to show."""
+
+
+class TeamportError(Exception):
+    """The base of every error that teamport raises on purpose."""
+
+
+class SetupError(TeamportError):
+    """The team or the options are at fault, and whoever starts the server can fix it."""
+
+
+class RefusedError(TeamportError):
+    """The call is at fault. It called no model and changed no task."""
+
+
+class StoreError(TeamportError):
+    """The store cannot be read or written."""
+
+
+class MismatchError(TeamportError):
+    """A value does not fit its schema. The text names each field at fault."""

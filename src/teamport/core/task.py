@@ -1,0 +1,157 @@
+"""A task's life, as pure transitions: each takes the task and returns what it becomes.
+
+    working -> input_required -> working -> ... -> completed | failed | cancelled
+
+The one way back is from `cancelled`, for a task that stopped only because its call was dropped.
+"""
+
+import secrets
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, Field
+
+from teamport.core.catalog import Kind
+from teamport.core.errors import RefusedError
+from teamport.core.questions import Answer, Question
+
+Status = Literal["working", "input_required", "completed", "failed", "cancelled"]
+ErrorCode = Literal[
+    "invalid_output",
+    "model_error",
+    "agent_error",
+    "remote_error",
+    "denied",
+    "limit",
+    "sign_in_required",
+    "team_changed",
+    "internal",
+]
+
+
+@dataclass(frozen=True)
+class Completion:
+    output: Any
+
+
+class Failure(BaseModel, frozen=True):
+    code: ErrorCode
+    message: str
+
+
+Outcome = Completion | Failure | Question
+"""Where a run leaves its task: at its end, or at its next pause."""
+
+
+class Artifact(BaseModel, frozen=True):
+    name: str
+    version: int
+    mime_type: str
+    size: int
+
+
+class Usage(BaseModel):
+    """What a task has spent, across all its pauses."""
+
+    model_calls: int = 0
+    invalid_finishes: int = 0
+    running_seconds: float = 0
+
+
+class Task(BaseModel, frozen=True):
+    id: str = Field(default_factory=lambda: secrets.token_hex(16))
+    team: str
+    caller: str
+    tool: str
+    agent: str
+    kind: Kind
+    created_at: float
+    updated_at: float
+
+    status: Status = "working"
+    question: Question | None = None
+    answers: tuple[Answer, ...] = ()
+    output: Any = None
+    error: Failure | None = None
+    artifacts: tuple[Artifact, ...] = ()
+    usage: Usage = Field(default_factory=Usage)
+
+    worker: str | None = None
+    """The process that is advancing it."""
+    idempotency_key: str | None = None
+    call_key: str | None = None
+    """A digest of the call that started it, kept until the caller has received the task's id."""
+    attendant: str | None = None
+    """The process in which that call is waiting."""
+    dropped: bool = False
+    """Cancelled only because that call went away, so the same call may revive it."""
+
+    @property
+    def is_over(self) -> bool:
+        return self.status not in ("working", "input_required")
+
+    def answer_to(self, question_id: str) -> Answer | None:
+        return next((each for each in self.answers if each.question.id == question_id), None)
+
+    def open_question(self, question_id: str) -> Question:
+        """The question that the task waits on, which must be this one. Raises `RefusedError`."""
+        if self.question and self.question.id == question_id:
+            return self.question
+        if self.answer_to(question_id):
+            problem = "already has an answer, which stands"
+        elif self.question:
+            problem = f"is not open: the task waits on {self.question.id}"
+        else:
+            problem = f"is not open: the task is {self.status}"
+        raise RefusedError(
+            f"question_id {question_id[:64]!r} {problem}. Call wait_task to see where it is now."
+        )
+
+    def answered(self, answer: Answer) -> Self:
+        self.open_question(answer.question.id)
+        return self._with(status="working", question=None, answers=(*self.answers, answer))
+
+    def claimed(self, worker: str, *, replacing: str | None) -> Self:
+        """Give it to `worker`, unless another got there first."""
+        is_free = self.status == "working" and self.worker == replacing
+        return self._with(worker=worker) if is_free else self
+
+    def settled(
+        self, outcome: Outcome | None, *, usage: Usage, artifacts: tuple[Artifact, ...]
+    ) -> Self:
+        """Record how a run ended; None if it was stopped. A cancellation in the meantime stands."""
+        task = self._with(worker=None, usage=usage, artifacts=artifacts)
+        match outcome if self.status == "working" else None:
+            case Completion(output):
+                return task._with(status="completed", output=output)
+            case Failure() as failure:
+                return task._with(status="failed", error=failure)
+            case Question() as question:
+                return task._with(status="input_required", question=question)
+            case None:
+                return task
+
+    def cancelled(self) -> Self:
+        if self.is_over and not self.dropped:
+            return self
+        return self._with(status="cancelled", question=None, dropped=False).announced()
+
+    def announced(self) -> Self:
+        """The caller now has its id, so an identical call means a new task."""
+        return self._with(call_key=None, attendant=None) if self.call_key else self
+
+    def abandoned(self) -> Self:
+        """Its call went away. A caller who has the id can come back, so that task goes on."""
+        if self.call_key is None:
+            return self
+        if self.status == "working":
+            return self._with(attendant=None, status="cancelled", dropped=True)
+        return self._with(attendant=None)
+
+    def rejoined(self, attendant: str) -> Self:
+        """Its call came again."""
+        task = self._with(status="working", dropped=False) if self.dropped else self
+        return task._with(attendant=attendant) if task.call_key else task
+
+    def _with(self, **changes: object) -> Self:
+        return self.model_copy(update=changes)

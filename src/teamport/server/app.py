@@ -1,0 +1,99 @@
+"""The MCP server: which request goes to which handler."""
+
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+import anyio
+from mcp import types
+from mcp.server.lowlevel import Server
+from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
+
+from teamport.core.catalog import Tool
+from teamport.core.results import ApprovalRoute
+from teamport.server import listing, resources
+from teamport.server.calls import Call, Offer, Result
+from teamport.server.forms import Context, OpenForms
+from teamport.settings import Settings, default_store
+from teamport.tasks.life import Tasks
+
+McpServer = Server[OpenForms]
+
+LOCAL_CALLER = "local"
+"""Over stdio there is one caller: the user whose store this is."""
+_FORM_LIFE_SECONDS = 30 * 24 * 3600
+
+
+def list_tools(catalog: Mapping[str, Tool], settings: Settings) -> list[types.Tool]:
+    agents = map(listing.agent_tool, catalog.values())
+    return [*agents, *listing.task_tools(host_may_approve=settings.approvals == "host")]
+
+
+async def build_server(catalog: Mapping[str, Tool], tasks: Tasks, settings: Settings) -> McpServer:
+    approvals = ApprovalRoute(_approve_command(settings), settings.approvals == "host")
+    offer = Offer(catalog, tasks, settings, approvals)
+    tools = types.ListToolsResult(tools=list_tools(catalog, settings))
+
+    @asynccontextmanager
+    async def connection(_: McpServer) -> AsyncGenerator[OpenForms]:
+        forms = OpenForms(tasks)
+        try:
+            yield forms
+        finally:
+            with anyio.CancelScope(shield=True):
+                await forms.close()
+
+    async def on_list_tools(_: Context, __: object) -> types.ListToolsResult:
+        return tools
+
+    async def on_call_tool(context: Context, params: types.CallToolRequestParams) -> Result:
+        return await Call(offer, context, params, LOCAL_CALLER).result()
+
+    async def on_list_resources(
+        _: Context, params: types.PaginatedRequestParams | None
+    ) -> types.ListResourcesResult:
+        return await resources.list_resources(
+            tasks, LOCAL_CALLER, params.cursor if params else None
+        )
+
+    async def on_list_templates(_: Context, __: object) -> types.ListResourceTemplatesResult:
+        return types.ListResourceTemplatesResult(resource_templates=[resources.TEMPLATE])
+
+    async def on_read_resource(
+        _: Context, params: types.ReadResourceRequestParams
+    ) -> types.ReadResourceResult:
+        return await resources.read_resource(tasks, LOCAL_CALLER, params.uri)
+
+    server = Server(
+        "teamport",
+        version=version("teamport"),
+        title=", ".join(dict.fromkeys(tool.team_name for tool in catalog.values())),
+        instructions=listing.INSTRUCTIONS,
+        lifespan=connection,
+        on_list_tools=on_list_tools,
+        on_call_tool=on_call_tool,
+        on_list_resources=on_list_resources,
+        on_list_resource_templates=on_list_templates,
+        on_read_resource=on_read_resource,
+    )
+    # The key is the store's, so that a form stays good for days, and across a restart.
+    key = await tasks.store.secret("request_state")
+    seal = RequestStateSecurity(keys=[key], ttl=_FORM_LIFE_SECONDS)
+    server.middleware.append(RequestStateBoundary(seal, default_audience="teamport"))
+    return server
+
+
+def _approve_command(settings: Settings) -> str:
+    """A command that works as pasted, though teamport's environment is seldom on the PATH."""
+    script = shutil.which("teamport", path=sysconfig.get_path("scripts"))
+    words = [script] if script else [sys.executable, "-m", "teamport"]
+    words += ["tasks", "approve", "TASK_ID"]
+    if settings.store != default_store():
+        words += ["--store", str(settings.store)]
+    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+    return join(words).replace(" TASK_ID", " {task_id}", 1)

@@ -1,0 +1,189 @@
+"""One `tools/call`: act on a task, then follow it until there is something to return."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import anyio
+import anyio.lowlevel
+from mcp import MCPError, types
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
+from pydantic_core import to_json
+
+from teamport.core.arguments import check_size
+from teamport.core.catalog import Tool
+from teamport.core.errors import RefusedError, TeamportError
+from teamport.core.results import ApprovalRoute, task_result, task_summary
+from teamport.core.shapes import JsonObject
+from teamport.core.task import Task
+from teamport.server import forms
+from teamport.server.forms import Context, Round
+from teamport.server.listing import TASK_TOOL_PARAMETERS
+from teamport.server.resources import content_blocks
+from teamport.settings import Settings
+from teamport.tasks.life import Tasks
+
+logger = logging.getLogger(__name__)
+
+IDEMPOTENCY_KEY = "teamport/idempotencyKey"
+
+Result = types.CallToolResult | types.InputRequiredResult
+
+
+@dataclass(frozen=True)
+class Offer:
+    """What every call to one server shares."""
+
+    catalog: Mapping[str, Tool]
+    tasks: Tasks
+    settings: Settings
+    approvals: ApprovalRoute
+
+
+class Call:
+    def __init__(
+        self, offer: Offer, context: Context, params: types.CallToolRequestParams, caller: str
+    ) -> None:
+        self._offer = offer
+        self._tasks = offer.tasks
+        self._context = context
+        self._params = params
+        self._caller = caller
+        self._deadline = anyio.current_time() + offer.settings.wait
+        self._forms_shown = 0
+        self._steps_reported = 0
+        self._after = 0
+        self._dismissed: str | None = None
+        """The question whose form came back without an answer."""
+
+    async def result(self) -> Result:
+        name = self._params.name
+        is_offered = name != "approve_task" or self._offer.approvals.host_may_approve
+        if name not in self._offer.catalog and not (name in TASK_TOOL_PARAMETERS and is_offered):
+            raise MCPError(code=types.INVALID_PARAMS, message=f"Unknown tool: {name[:64]}")
+        try:
+            return await self._dispatch(name, self._params.arguments or {})
+        except TeamportError as error:
+            message = str(error)
+        except Exception as error:  # Most likely from one of the team's own validators.
+            logger.exception("A call to %s failed", name)
+            message = f"{type(error).__name__} in {name}. The details are in the server's log."
+        return types.CallToolResult(content=[types.TextContent(text=message)], is_error=True)
+
+    async def _dispatch(self, name: str, arguments: JsonObject) -> Result:
+        settings, tool = self._offer.settings, self._offer.catalog.get(name)
+        check_size(
+            arguments, max_bytes=settings.max_argument_bytes, max_nesting=settings.max_nesting
+        )
+        if tool is None:
+            arguments = TASK_TOOL_PARAMETERS[name].parse(arguments, tool=name)
+            self._after = arguments.get("after", 0)
+        if name == "list_tasks":
+            return await self._list(arguments)
+
+        if self._params.request_state is not None:
+            task = await self._take_filled_form(self._params.request_state, rejoin=bool(tool))
+        elif tool:
+            task = await self._tasks.start(
+                tool, arguments, caller=self._caller, idempotency_key=self._idempotency_key()
+            )
+        else:
+            task = await self._act(name, arguments)
+        if tool is None:
+            return await self._follow(task)
+        async with self._tasks.attending(task):
+            return await self._follow(task)
+
+    def _idempotency_key(self) -> str | None:
+        key = (self._context.meta or {}).get(IDEMPOTENCY_KEY)
+        if key is not None and not (isinstance(key, str) and key):
+            raise RefusedError(f'_meta["{IDEMPOTENCY_KEY}"] must be a string that is not empty.')
+        return key
+
+    async def _take_filled_form(self, state: str, *, rejoin: bool) -> Task:
+        last = Round.model_validate_json(state)
+        task = await self._tasks.find(last.task_id, caller=self._caller)
+        if rejoin:
+            task = await self._tasks.rejoin(task)
+        self._forms_shown, self._dismissed = last.forms_shown, last.question_id
+        form = (self._params.input_responses or {}).get(last.question_id)
+        return await forms.take_form(self._tasks, task, last.question_id, form)
+
+    async def _list(self, arguments: JsonObject) -> types.CallToolResult:
+        page = await self._tasks.store.tasks.page(
+            caller=self._caller, teams=self._tasks.teams, **arguments
+        )
+        listing: JsonObject = {"tasks": [task_summary(task) for task in page.tasks]}
+        return _structured(
+            listing | {"next_cursor": page.next_cursor} if page.next_cursor else listing
+        )
+
+    async def _act(self, name: str, arguments: JsonObject) -> Task:
+        task = await self._tasks.find(arguments["task_id"], caller=self._caller)
+        if name == "wait_task":
+            return task
+        if name == "cancel_task":
+            return await self._tasks.cancel(task)
+
+        question = task.open_question(arguments["question_id"])
+        if name == "answer_task":
+            if question.kind == "approval":
+                hint = task_result(task, approvals=self._offer.approvals)["next"]
+                raise RefusedError(
+                    "question_id names an approval, which answer_task cannot decide. "
+                    f"Use {hint['tool']}: {hint['hint']}"
+                )
+            return await self._tasks.answer(task, question.id, arguments["answer"], via="tool")
+        if question.kind != "approval":
+            raise RefusedError("question_id names no approval. Answer it with answer_task.")
+        if arguments["action"] != question.action:
+            raise RefusedError(f"action must repeat the question's, exactly: {question.action}")
+        return await self._tasks.answer(task, question.id, arguments["approved"], via="tool")
+
+    async def _follow(self, task: Task) -> Result:
+        open_forms = self._context.lifespan_context
+        on_step = self._report if "progress_token" in (self._context.meta or {}) else None
+        while True:
+            open_forms.withdraw_stale(task)
+            task = await self._tasks.wait(task, deadline=self._deadline, on_step=on_step)
+            question = task.question
+            if (
+                question is None
+                or question.id == self._dismissed
+                or self._forms_shown >= forms.MOST_FORMS_IN_A_CALL
+                or not forms.draws_forms(self._context)
+            ):
+                return await self._plain_result(task)
+            self._forms_shown += 1
+            if self._context.protocol_version in MODERN_PROTOCOL_VERSIONS:
+                return forms.form_as_result(task, question, self._forms_shown)
+            self._dismissed = question.id
+            task = await open_forms.ask(self._context, task, question, self._deadline)
+
+    async def _report(self, step: str) -> None:
+        self._steps_reported += 1
+        await self._context.session.report_progress(self._steps_reported, message=step)
+
+    async def _plain_result(self, task: Task) -> types.CallToolResult:
+        stopped_short = task.status in ("failed", "cancelled")
+        result = task_result(
+            task,
+            approvals=self._offer.approvals,
+            ran=await self._tasks.store.ledger.ran(task.id) if stopped_short else (),
+            progress=self._tasks.progress(task),
+            after=self._after,
+        )
+        blocks = await content_blocks(self._tasks, task)
+        # A call that was cancelled a moment ago gets no reply, so it has not learned the id.
+        await anyio.lowlevel.checkpoint_if_cancelled()
+        await self._tasks.announce(task)
+        return _structured(result, *blocks, is_error=task.status == "failed")
+
+
+def _structured(
+    result: JsonObject, *blocks: types.ContentBlock, is_error: bool = False
+) -> types.CallToolResult:
+    text = types.TextContent(text=to_json(result).decode())
+    return types.CallToolResult(
+        content=[text, *blocks], structured_content=result, is_error=is_error
+    )

@@ -1,0 +1,1 @@
+"""A task's life and its store. Knows neither ADK nor MCP."""

@@ -1,0 +1,50 @@
+"""One stretch of work on a task: from its stored state to its next pause or its end."""
+
+import asyncio
+from typing import Protocol
+
+from teamport.core.task import Outcome, Task
+from teamport.tasks.records import Input
+from teamport.tasks.store import Store
+
+
+class Job:
+    """What a running agent may know of its task, and say about it."""
+
+    def __init__(self, task: Task, store: Store, given: Input | None = None) -> None:
+        self.task = task
+        self.store = store
+        self.is_new = given is not None
+        """Nothing of it has run yet, so there is no session or ledger to look for."""
+        self.usage = task.usage.model_copy()
+        self.artifacts = {artifact.name: artifact for artifact in task.artifacts}
+        self.steps: list[str] = []
+        self.steps_heard = 0
+        self.listeners: set[asyncio.Event] = set()
+        self.is_suspended = False
+        """The server is closing: stop at the next step, and leave the rest to another."""
+        self._given = given
+
+    async def input(self) -> Input:
+        return self._given or await self.store.tasks.input(self.task.id)
+
+    async def should_stop(self) -> bool:
+        """Asks the store, because any process may cancel a task."""
+        return self.is_suspended or await self.store.tasks.status(self.task.id) != "working"
+
+    def report(self, step: str) -> None:
+        """Tell the caller of a step. Never include model thoughts or tool arguments."""
+        self.steps.append(step)
+        self.wake_listeners()
+
+    def wake_listeners(self) -> None:
+        for listener in self.listeners:
+            listener.set()
+
+
+class Agents(Protocol):
+    """Whatever runs the agents."""
+
+    async def advance(self, job: Job) -> Outcome | None:
+        """Run the task to its next pause or its end. None if it stopped because it was told to."""
+        ...

@@ -1,0 +1,142 @@
+"""What a caller can do with a task. Tools and forms, in both protocol eras, are views of this."""
+
+import hashlib
+import json
+import time
+from collections import Counter
+from collections.abc import AsyncGenerator, Collection
+from contextlib import asynccontextmanager
+from typing import Any, Literal
+
+import anyio
+
+from teamport.core.catalog import Tool
+from teamport.core.shapes import JsonObject
+from teamport.core.task import Task
+from teamport.tasks.job import Agents
+from teamport.tasks.presence import Presence
+from teamport.tasks.records import Input, not_found
+from teamport.tasks.store import Store
+from teamport.tasks.workers import OnStep, Workers
+
+REJOIN_SECONDS = 600
+"""How long the same call resumes a task whose id never reached its caller."""
+
+
+class Tasks:
+    def __init__(self, store: Store, agents: Agents, teams: Collection[str]) -> None:
+        self.store = store
+        self.teams = teams
+        self._presence = Presence(store.subfolder("processes"))
+        self._workers = Workers(store, agents, self._presence)
+        self._calls_waiting: Counter[str] = Counter()
+
+    async def close(self) -> None:
+        try:
+            await self._workers.close()
+        finally:
+            self._presence.leave()
+
+    async def start(
+        self, tool: Tool, arguments: JsonObject, *, caller: str, idempotency_key: str | None = None
+    ) -> Task:
+        """Start a task, or find the one that this same call started before."""
+        given = Input(arguments, tool.opening(arguments))
+        scope = (tool.team, caller, tool.agent)
+        call_key = _digest(*scope, arguments)
+        if idempotency_key is None and (orphan := await self._adopt_orphan(call_key)):
+            return orphan
+        now = time.time()
+        fresh = Task(
+            team=tool.team,
+            caller=caller,
+            tool=tool.name,
+            agent=tool.agent,
+            kind=tool.kind,
+            created_at=now,
+            updated_at=now,
+            worker=self._presence.id,
+            attendant=self._presence.id,
+            call_key=call_key,
+            idempotency_key=None if idempotency_key is None else _digest(*scope, idempotency_key),
+        )
+        task = await self.store.tasks.add(fresh, given)
+        if task is not fresh:
+            return await self.rejoin(task)
+        self._workers.start(task, given)
+        return task
+
+    async def find(self, task_id: str, *, caller: str) -> Task:
+        """Another caller's task, or another team's, is not found. Raises `RefusedError`."""
+        task = await self.store.tasks.get(task_id)
+        if task.caller != caller or task.team not in self.teams:
+            raise not_found(task_id)
+        return task
+
+    async def wait(self, task: Task, *, deadline: float, on_step: OnStep | None = None) -> Task:
+        """Return the task once it ends or needs an answer, or at the deadline on anyio's clock."""
+        await self._workers.pick_up(task)
+        with anyio.CancelScope(deadline=deadline) as patience:
+            while task.status == "working":
+                task = await self._workers.watch(task, on_step)
+        return await self.store.tasks.get(task.id) if patience.cancelled_caught else task
+
+    def progress(self, task: Task) -> str | None:
+        return self._workers.last_step(task.id)
+
+    async def answer(
+        self, task: Task, question_id: str, value: Any, *, via: Literal["form", "tool"]
+    ) -> Task:
+        task = await self.store.record_answer(task, question_id, value, via=via)
+        await self._workers.pick_up(task)
+        return task
+
+    async def cancel(self, task: Task) -> Task:
+        await self.store.tasks.change(task.id, Task.cancelled)
+        await self._workers.interrupt(task.id)
+        return await self.store.tasks.get(task.id)
+
+    async def rejoin(self, task: Task) -> Task:
+        return await self.store.tasks.change(task.id, lambda now: now.rejoined(self._presence.id))
+
+    async def announce(self, task: Task) -> None:
+        """Note that the caller is being given the task's id."""
+        if task.call_key:
+            await self.store.tasks.change(task.id, Task.announced)
+
+    @asynccontextmanager
+    async def attending(self, task: Task) -> AsyncGenerator[None]:
+        """Around the call that started a task: if the call is cut short, the task stops."""
+        self._calls_waiting[task.id] += 1
+        try:
+            yield
+        except BaseException:
+            if self._calls_waiting[task.id] == 1:
+                with anyio.CancelScope(shield=True):
+                    await self.store.tasks.change(task.id, Task.abandoned)
+            raise
+        finally:
+            self._calls_waiting[task.id] -= 1
+            if not self._calls_waiting[task.id]:
+                del self._calls_waiting[task.id]
+
+    async def _adopt_orphan(self, call_key: str) -> Task | None:
+        def adopt(task: Task) -> Task:
+            nonlocal adopted
+            # Looked at again inside the change: another process may be adopting it too.
+            adopted = bool(task.call_key) and not self._presence.is_alive(task.attendant)
+            return task.rejoined(self._presence.id) if adopted else task
+
+        adopted = False
+        for seen in await self.store.tasks.unannounced(
+            call_key, since=time.time() - REJOIN_SECONDS
+        ):
+            if seen.attendant != self._presence.id:
+                task = await self.store.tasks.change(seen.id, adopt)
+                if adopted:
+                    return task
+        return None
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()

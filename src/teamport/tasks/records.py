@@ -1,0 +1,132 @@
+"""Stored tasks. Every change is one atomic read, transition and write."""
+
+import time
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+from pydantic_core import from_json, to_json
+
+from teamport.core.errors import RefusedError
+from teamport.core.shapes import JsonObject
+from teamport.core.task import Status, Task
+from teamport.tasks.database import Database
+
+
+@dataclass(frozen=True)
+class Input:
+    arguments: JsonObject
+    """As the caller sent them."""
+    opening: str
+    """The message that the agent starts from."""
+
+
+@dataclass(frozen=True)
+class Page:
+    tasks: list[Task]
+    next_cursor: str | None
+
+
+class TaskRecords:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def add(self, task: Task, given: Input) -> Task:
+        """Store a new task and return it, or return the one that has its idempotency key."""
+        with self._database.transaction():
+            if task.idempotency_key and (
+                twin := self._where("idempotency_key", task.idempotency_key)
+            ):
+                return twin[0]
+            self._database.run(
+                "INSERT INTO tasks (id, team, caller, idempotency_key,"
+                " status, call_key, has_artifacts, updated_at, record)"
+                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                *(task.id, task.team, task.caller, task.idempotency_key, *_changing_columns(task)),
+            )
+            self._database.run(
+                "INSERT INTO inputs VALUES (last_insert_rowid(), ?, ?)",
+                *(to_json(given.arguments).decode(), given.opening),
+            )
+        return task
+
+    async def get(self, task_id: str) -> Task:
+        return self._get(task_id)
+
+    async def status(self, task_id: str) -> Status:
+        [(status,)] = self._database.run("SELECT status FROM tasks WHERE id = ?", task_id)
+        return status
+
+    async def input(self, task_id: str) -> Input:
+        [(arguments, opening)] = self._database.run(
+            "SELECT arguments, opening FROM inputs JOIN tasks ON task = number WHERE id = ?",
+            task_id,
+        )
+        return Input(from_json(arguments), opening)
+
+    async def change(self, task_id: str, transition: Callable[[Task], Task]) -> Task:
+        """Apply a transition to the task as it is now. If that raises, nothing changes."""
+        with self._database.transaction():
+            before = self._get(task_id)
+            if (after := transition(before)) is not before:
+                after = after.model_copy(update={"updated_at": time.time()})
+                self._database.run(
+                    "UPDATE tasks SET status = ?, call_key = ?, has_artifacts = ?,"
+                    " updated_at = ?, record = ? WHERE id = ?",
+                    *(*_changing_columns(after), task_id),
+                )
+        return after
+
+    async def unannounced(self, call_key: str, *, since: float) -> list[Task]:
+        """Recent tasks of this very call that started a tool, and whose id never got out."""
+        rows = self._database.run(
+            "SELECT record FROM tasks WHERE call_key = ? AND updated_at >= ?"
+            " AND EXISTS (SELECT 1 FROM ledger WHERE task = tasks.id)",
+            *(call_key, since),
+        )
+        return [Task.model_validate_json(record) for (record,) in rows]
+
+    async def page(
+        self,
+        *,
+        caller: str | None = None,
+        teams: Collection[str] = (),
+        status: Status | None = None,
+        cursor: str | None = None,
+        with_artifacts: bool = False,
+        size: int = 50,
+    ) -> Page:
+        """Tasks, newest first."""
+        if cursor and not (cursor.isascii() and cursor.isdigit() and len(cursor) < 19):
+            raise RefusedError("cursor is not one that a listing gave. Leave it out to start over.")
+        filters: dict[str, object] = {
+            "caller = ?": caller,
+            "status = ?": status,
+            "number < ?": cursor,
+        }
+        filters["has_artifacts = ?"] = with_artifacts
+        chosen = {clause: value for clause, value in filters.items() if value}
+        clauses = [*chosen, f"team IN ({', '.join('?' * len(teams))})" if teams else "1"]
+        rows = self._database.run(
+            f"SELECT number, record FROM tasks WHERE {' AND '.join(clauses)}"
+            " ORDER BY number DESC LIMIT ?",
+            *(*chosen.values(), *teams, size + 1),
+        )
+        tasks = [Task.model_validate_json(record) for _, record in rows[:size]]
+        return Page(tasks, str(rows[size - 1][0]) if len(rows) > size else None)
+
+    def _get(self, task_id: str) -> Task:
+        if found := self._where("id", task_id):
+            return found[0]
+        raise not_found(task_id)
+
+    def _where(self, column: str, value: str) -> list[Task]:
+        rows = self._database.run(f"SELECT record FROM tasks WHERE {column} = ?", value)
+        return [Task.model_validate_json(record) for (record,) in rows]
+
+
+def not_found(task_id: str) -> RefusedError:
+    return RefusedError(f"task_id {task_id[:64]!r} was not found. List the tasks to find its id.")
+
+
+def _changing_columns(task: Task) -> tuple[object, ...]:
+    return task.status, task.call_key, bool(task.artifacts), task.updated_at, task.model_dump_json()

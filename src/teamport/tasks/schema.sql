@@ -1,0 +1,77 @@
+-- Format 1. A change here needs a new FORMAT_VERSION and a migration.
+
+-- `record` is the whole task, as JSON. The other columns repeat what queries need.
+CREATE TABLE tasks (
+    number INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    team TEXT NOT NULL,
+    caller TEXT NOT NULL,
+    status TEXT NOT NULL,
+    call_key TEXT,
+    idempotency_key TEXT,
+    has_artifacts INTEGER NOT NULL,
+    updated_at REAL NOT NULL,
+    record TEXT NOT NULL
+);
+CREATE INDEX tasks_by_caller ON tasks (caller, team);
+CREATE INDEX tasks_by_call ON tasks (call_key) WHERE call_key IS NOT NULL;
+CREATE UNIQUE INDEX tasks_by_idempotency_key ON tasks (idempotency_key)
+    WHERE idempotency_key IS NOT NULL;
+
+-- Apart from the task, which is rewritten at each change: these may be megabytes.
+CREATE TABLE inputs (
+    task INTEGER PRIMARY KEY REFERENCES tasks (number),
+    arguments TEXT NOT NULL,
+    opening TEXT NOT NULL
+);
+
+CREATE TABLE ledger (
+    number INTEGER PRIMARY KEY,
+    task TEXT NOT NULL,
+    key TEXT NOT NULL,
+    record TEXT NOT NULL,
+    UNIQUE (task, key)
+);
+
+CREATE TABLE sessions (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    team TEXT NOT NULL,
+    user TEXT NOT NULL,
+    id TEXT NOT NULL,
+    created_at REAL NOT NULL,
+    UNIQUE (team, user, id)
+);
+
+CREATE TABLE events (
+    session INTEGER NOT NULL REFERENCES sessions (number),
+    position INTEGER NOT NULL,
+    record TEXT NOT NULL,
+    PRIMARY KEY (session, position)
+);
+
+-- An empty `session` means all of that user's sessions; an empty `user` too, all users'.
+CREATE TABLE state (
+    team TEXT NOT NULL,
+    user TEXT NOT NULL,
+    session TEXT NOT NULL,
+    key TEXT NOT NULL,
+    value TEXT NOT NULL,
+    PRIMARY KEY (team, user, session, key)
+);
+
+-- An empty `session` means all of that user's sessions.
+CREATE TABLE artifacts (
+    team TEXT NOT NULL,
+    user TEXT NOT NULL,
+    session TEXT NOT NULL,
+    name TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    record TEXT NOT NULL,
+    data BLOB NOT NULL,
+    PRIMARY KEY (team, user, session, name, version)
+);
+
+CREATE TABLE secrets (
+    name TEXT PRIMARY KEY,
+    value BLOB NOT NULL
+);

@@ -1,0 +1,51 @@
+"""The store: one private folder that holds everything about tasks."""
+
+import secrets
+import time
+from pathlib import Path
+from typing import Any, Literal
+
+from teamport.core.questions import Answer
+from teamport.core.task import Task
+from teamport.tasks.artifacts import ArtifactRecords
+from teamport.tasks.database import Database
+from teamport.tasks.ledger import Ledger
+from teamport.tasks.records import TaskRecords
+from teamport.tasks.sessions import SessionRecords
+
+
+class Store:
+    """Opens the folder, and creates it if need be. Raises `StoreError`."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._database = Database(folder)
+        self.tasks = TaskRecords(self._database)
+        self.ledger = Ledger(self._database)
+        self.sessions = SessionRecords(self._database)
+        self.artifacts = ArtifactRecords(self._database)
+
+    def close(self) -> None:
+        self._database.close()
+
+    def subfolder(self, name: str) -> Path:
+        folder = self.folder / name
+        folder.mkdir(mode=0o700, exist_ok=True)
+        return folder
+
+    async def secret(self, name: str) -> bytes:
+        """A random key that every process on this store shares, and that outlives them."""
+        query = "SELECT value FROM secrets WHERE name = ?"
+        if not self._database.run(query, name):
+            self._database.run(
+                "INSERT OR IGNORE INTO secrets VALUES (?, ?)", name, secrets.token_bytes(32)
+            )
+        return self._database.run(query, name)[0][0]
+
+    async def record_answer(
+        self, task: Task, question_id: str, value: Any, *, via: Literal["form", "tool", "terminal"]
+    ) -> Task:
+        """Check an answer and keep it. Of two at once, one wins. Raises `RefusedError`."""
+        question = task.open_question(question_id)
+        answer = Answer(question=question, value=question.check(value), via=via, at=time.time())
+        return await self.tasks.change(task.id, lambda current: current.answered(answer))

@@ -1,0 +1,111 @@
+"""`TeamServer`: joins teams, a store and MCP."""
+
+import gc
+import inspect
+from collections.abc import AsyncGenerator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import anyio
+
+from teamport.adk.agents import TeamAgents
+from teamport.adk.loading import load_teams
+from teamport.adk.services import OwnServices
+from teamport.adk.team import Team, with_team_id
+from teamport.core.catalog import build_catalog
+from teamport.core.errors import SetupError
+from teamport.core.shapes import JsonObject
+from teamport.server.app import McpServer, build_server, list_tools
+from teamport.server.stdio import Wire, serve_stdio
+from teamport.settings import Settings
+from teamport.tasks.life import Tasks
+from teamport.tasks.store import Store
+
+
+@dataclass(frozen=True)
+class OpenServer:
+    """A server with its store open, ready for any number of connections."""
+
+    mcp: McpServer
+    store: Store
+
+
+class TeamServer:
+    """Serves ADK teams as MCP tools.
+
+    Args:
+        *teams: Each an App, an agent, a Workflow or a builder of one; or a TARGET to load, as a
+            path or a string.
+        memory_service: The team's own ADK memory service, in place of the store's.
+        artifact_service: The team's own ADK artifact service, in place of the store's.
+        **options: The options of `teamport serve`, with underscores: `store`, `wait`, `team_id`...
+
+    Raises:
+        SetupError: A team does not load, two tools have one name, or an option is wrong.
+    """
+
+    def __init__(
+        self,
+        *teams: object,
+        memory_service: Any = None,
+        artifact_service: Any = None,
+        **options: Any,
+    ) -> None:
+        if not teams:
+            raise SetupError("TeamServer needs a team: an ADK App, an agent or a Workflow.")
+        self.settings = Settings.read(**options)
+        self._own_services = OwnServices(memory_service, artifact_service)
+        loaded = load_teams([str(team) for team in teams if isinstance(team, str | Path)])
+        if given := [team for team in teams if not isinstance(team, str | Path)]:
+            location = _calling_file()
+            loaded += [Team.of(team, location=location) for team in given]
+        self._teams = with_team_id(loaded, self.settings.team_id)
+        self._catalog = build_catalog(
+            (tool for team in self._teams for tool, _ in team.agents),
+            only=self.settings.only,
+            exclude=self.settings.exclude,
+        )
+
+    def tools(self) -> list[JsonObject]:
+        """The tools that a host would see, as MCP sends them."""
+        return [
+            tool.model_dump(mode="json", by_alias=True, exclude_none=True)
+            for tool in list_tools(self._catalog, self.settings)
+        ]
+
+    def run(self, *, wire: Wire | None = None) -> None:
+        """Serve over standard input and output, until the client closes them."""
+        wire = wire or Wire.claim()
+
+        async def serve() -> None:
+            async with self.open() as server:
+                gc.freeze()  # The team and its libraries are here to stay: stop scanning them.
+                await serve_stdio(server.mcp, wire)
+
+        anyio.run(serve)
+
+    @asynccontextmanager
+    async def open(self) -> AsyncGenerator[OpenServer]:
+        """Open the store. On leaving, running tasks stop where a later server can pick them up."""
+        stack = AsyncExitStack()
+        try:
+            store = Store(self.settings.store)
+            stack.callback(store.close)
+            agents = TeamAgents(self._teams, store, self.settings, self._own_services)
+            stack.push_async_callback(agents.close)
+            tasks = Tasks(store, agents, {team.id for team in self._teams})
+            stack.push_async_callback(tasks.close)
+            yield OpenServer(await build_server(self._catalog, tasks, self.settings), store)
+        finally:
+            with anyio.CancelScope(shield=True):
+                await stack.aclose()
+
+
+def _calling_file() -> Path:
+    """Where a team that is given as an object lies: in the file that serves it."""
+    frame = inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").startswith(("teamport.", "contextlib")):
+        frame = frame.f_back
+    return Path(frame.f_globals.get("__file__", ".") if frame else ".").resolve()

@@ -29,7 +29,11 @@ class OpenServer:
     """A server with its store open, ready for any number of connections."""
 
     mcp: McpServer
-    store: Store
+    tasks: Tasks
+
+    @property
+    def store(self) -> Store:
+        return self.tasks.store
 
 
 class TeamServer:
@@ -62,7 +66,7 @@ class TeamServer:
             location = _calling_file()
             loaded += [Team.of(team, location=location) for team in given]
         self._teams = with_team_id(loaded, self.settings.team_id)
-        self._catalog = build_catalog(
+        self.catalog = build_catalog(
             (tool for team in self._teams for tool, _ in team.agents),
             only=self.settings.only,
             exclude=self.settings.exclude,
@@ -72,7 +76,7 @@ class TeamServer:
         """The tools that a host would see, as MCP sends them."""
         return [
             tool.model_dump(mode="json", by_alias=True, exclude_none=True)
-            for tool in list_tools(self._catalog, self.settings)
+            for tool in list_tools(self.catalog, self.settings)
         ]
 
     def run(self, *, wire: Wire | None = None) -> None:
@@ -97,7 +101,7 @@ class TeamServer:
             stack.push_async_callback(agents.close)
             tasks = Tasks(store, agents, {team.id for team in self._teams})
             stack.push_async_callback(tasks.close)
-            yield OpenServer(await build_server(self._catalog, tasks, self.settings), store)
+            yield OpenServer(await build_server(self.catalog, tasks, self.settings), tasks)
         finally:
             with anyio.CancelScope(shield=True):
                 await stack.aclose()

@@ -106,10 +106,12 @@ class Reader:
         return None
 
     def _reply(self, last: Event) -> Completion | Repair | None:
-        if last.isolation_scope or last.branch:
-            return None  # An agent that it delegated to spoke last.
+        if last.isolation_scope or last.branch or last.get_function_calls():
+            return None  # It has more to do, or an agent that it delegated to spoke last.
         if is_reply(last):
             text = text_of(last.content)
+        elif last.actions.artifact_delta and last.content and last.content.role == "model":
+            text = "\n".join(last.actions.artifact_delta)  # It replied with files alone.
         elif last.actions.skip_summarization and (responses := last.get_function_responses()):
             result = responses[-1].response or {}
             value = result["result"] if result.keys() == {"result"} else result

@@ -1,0 +1,196 @@
+"""The commands, as a person runs them."""
+
+import json
+import shlex
+import subprocess
+import sys
+from functools import partial
+
+import anyio
+import pytest
+from click.testing import CliRunner
+from google.adk import Context
+from google.genai import types
+from support import ROOT, TEAMPORT, Bookings, start, task_agent, teamport, texts, write
+
+from teamport.cli import main
+from teamport.testing import ScriptedModel, call, connect, finish
+
+TRAVEL = "teamport.demo.scripted:root_agent"
+TRIP = json.dumps(
+    {"origin": "London", "destination": "Lisbon", "day": "2027-05-14", "passenger": "K"}
+)
+
+needs_a_terminal = pytest.mark.skipif(sys.platform == "win32", reason="POSIX pseudo-terminals")
+
+
+def at_a_terminal(command, typed):
+    import pty
+
+    ours, theirs = pty.openpty()
+    with open(ours, "wb", buffering=0) as keyboard, open(theirs, "rb") as stdin:  # noqa: PTH123
+        keyboard.write(typed.encode())
+        return subprocess.run(command, stdin=stdin, capture_output=True, text=True, timeout=60)
+
+
+async def tasks(*arguments, typed=None):
+    invoke = partial(CliRunner().invoke, main, ["tasks", *map(str, arguments)], input=typed)
+    return await anyio.to_thread.run_sync(invoke)
+
+
+def test_help_and_import_load_neither_adk_nor_mcp():
+    probe = (
+        "import sys, teamport.cli\n"
+        "teamport.cli.main(['--help'], standalone_mode=False)\n"
+        "print(*sys.modules)"
+    )
+    printed = subprocess.run(
+        [sys.executable, "-c", probe], capture_output=True, text=True, check=True
+    )
+    assert "Serve Google ADK agent teams" in printed.stdout
+    assert {"google", "mcp", "pydantic", "rich"}.isdisjoint(printed.stdout.split())
+
+
+def test_every_option_is_in_the_help_with_its_default():
+    text = " ".join(CliRunner().invoke(main, ["serve", "--help"]).output.split())
+    assert "--wait N Seconds that a call blocks before it returns 'working'. [default: 45]" in text
+
+
+def test_tools_prints_a_table_or_json_alone(tmp_path):
+    noisy = (
+        "from google.adk import Agent\nprint('noise')\nroot_agent = Agent(name='x', mode='task')"
+    )
+    write(tmp_path, {"team/agent.py": noisy})
+    table = teamport("tools", ROOT / "servers").stdout
+    assert "request_task_flight_booker  origin, destination, day, [passenger]" in table
+    listed = json.loads(
+        teamport("tools", tmp_path / "team", "--json", "--approvals", "host").stdout
+    )
+    assert [tool["name"] for tool in listed["tools"]][::5] == ["request_task_x", "approve_task"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["serve", "nowhere"], "There is nothing at"),
+        (["call", TRAVEL, "nothing"], "is not one of: "),
+        (["call", TRAVEL, "weather_checker", "--args", "{city}"], "Write a JSON object"),
+        (["call", TRAVEL, "weather_checker"], "city: Field required"),
+        (["tasks", "show", "nope"], "was not found"),
+    ],
+)
+def test_a_mistake_gets_a_message_and_no_traceback(arguments, message):
+    done = teamport(*arguments)
+    assert (done.returncode != 0, done.stdout) == (True, "")
+    assert message in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+def test_call_names_a_missing_key_and_where_to_set_it():
+    arguments = '{"city": "Rome", "day": "2027-05-14"}'
+    done = teamport("call", ROOT / "servers/travel", "weather_checker", "--args", arguments)
+    message = json.loads(done.stdout)["error"]["message"]
+    assert "GOOGLE_API_KEY" in message
+    assert str(ROOT / "servers/travel/.env") in message
+    assert (done.returncode, "Traceback" in done.stderr) == (1, False)
+
+
+@needs_a_terminal
+def test_call_asks_its_questions_at_the_terminal():
+    command = [*TEAMPORT, "call", TRAVEL, "request_task_flight_booker", "--args", TRIP]
+    done = at_a_terminal(command, "XA101\ny\n")
+    assert json.loads(done.stdout)["output"]["ticket"]["flight"] == "XA101"
+    assert "Which flight would you like?" in done.stderr
+    assert "flight_booker calls search_flights" in done.stderr
+
+
+def test_call_takes_answers_from_a_pipe_but_no_approval():
+    done = teamport(
+        "call", TRAVEL, "request_task_flight_booker", "--args", TRIP, stdin="XA101\ny\n"
+    )
+    assert (json.loads(done.stdout)["question"]["kind"], done.returncode) == ("approval", 3)
+
+
+@needs_a_terminal
+@pytest.mark.parametrize("typed", ["y", "n"])
+async def test_the_command_in_the_hint_decides_an_approval(tmp_path, typed):
+    bookings = Bookings()
+    async with connect(bookings.agent, store=tmp_path / "a store") as client:
+        asked = await start(client)
+        command = shlex.split(asked["next"]["hint"].partition("terminal: ")[2].splitlines()[0])
+        assert 'book({"seat":"12A"})' in at_a_terminal(command, f"{typed}\n").stderr
+        done = await client.call(asked["next"]["tool"], **asked["next"]["arguments"])
+    assert (done["status"], bookings.made) == ("completed", ["12A"] * (typed == "y"))
+
+
+async def test_no_program_approves_through_the_tasks_commands(store):
+    bookings = Bookings()
+    async with connect(bookings.agent, store=store) as client:
+        task_id = (await start(client))["task_id"]
+        assert (
+            "run this command at a terminal"
+            in (await tasks("approve", task_id, typed="y\n")).output
+        )
+        assert "waits for an approval" in (await tasks("answer", task_id, "true")).output
+        assert (await client.call("wait_task", task_id=task_id))["status"] == "input_required"
+    assert bookings.made == []
+
+
+async def test_tasks_are_listed_shown_answered_and_cancelled_on_the_store_alone(store):
+    model = ScriptedModel("\x1b[2J[red]Which?", "Which?", finish(result="Done."))
+    async with connect(task_agent(model), store=store) as client:
+        first, second = (await start(client))["task_id"], (await start(client))["task_id"]
+
+    assert f"{first}  input_required  request_task_worker" in (await tasks("list")).output
+    assert "\\u001b[2J[red]Which?" in (await tasks("show", first)).output
+    prompted = await tasks("answer", first, typed="-3\n")
+    assert ("\x1b" not in prompted.output, prompted.exit_code) == (True, 0)
+    assert "waits for no answer" in (await tasks("answer", first, "-4")).output
+    assert (await tasks("cancel", second)).output == "Cancelled.\n"
+    cancelled = json.loads((await tasks("list", "--status", "cancelled", "--json")).output)
+    assert [task["task_id"] for task in cancelled["tasks"]] == [second]
+
+    async with connect(task_agent(model), store=store) as client:
+        assert (await client.call("wait_task", task_id=first))["status"] == "completed"
+    assert texts(model.requests[-1])[-1] == "-3"
+    shown = json.loads((await tasks("show", first, "--json")).output)
+    assert (shown["arguments"], shown["output"]) == ({"goal": "Do it."}, {"result": "Done."})
+
+
+async def test_export_keeps_every_file_inside_its_folder_and_overwrites_none(store, tmp_path):
+    async def save(tool_context: Context) -> None:
+        for name in ("../../escape.txt", "output.json"):
+            await tool_context.save_artifact(name, types.Part(text=name))
+
+    agent = task_agent(ScriptedModel(call("save"), finish(result="Done.")), tools=[save])
+    async with connect(agent, store=store) as client:
+        task_id = (await start(client))["task_id"]
+    folder = tmp_path / "deep" / "out"
+    assert (await tasks("export", task_id, folder)).exit_code == 0
+    assert {path.name: path.read_text() for path in folder.iterdir()} == {
+        "output.json": '{\n  "result": "Done."\n}',
+        "_.._escape.txt": "../../escape.txt",
+        "_output.json": "output.json",
+    }
+    (folder / "output.json").write_text("Mine.")
+    assert "already exists" in (await tasks("export", task_id, folder)).output
+    assert (folder / "output.json").read_text() == "Mine."
+
+
+def test_the_demo_answers_for_itself_when_there_is_no_terminal(tmp_path):
+    done = teamport("demo", cwd=tmp_path)
+    assert done.returncode == 0
+    for line in (
+        "The model is scripted",
+        "Which flight",
+        "Approve this call",
+        '"status": "completed"',
+    ):
+        assert line in done.stdout
+    assert "rejected as invalid" in done.stderr
+    assert list(tmp_path.iterdir()) == []
+
+
+@needs_a_terminal
+def test_the_demo_books_nothing_on_a_no():
+    assert '"booked": false' in at_a_terminal([*TEAMPORT, "demo"], "the early one\nn\n").stdout

@@ -4,6 +4,7 @@ BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(VENV) -c constraints.txt
 
 .PHONY: demo test lint format bench constraints
+.SILENT:
 
 demo: $(VENV)/.installed
 	$(BIN)/teamport demo $(if $(MODEL),--model $(MODEL))
@@ -18,15 +19,14 @@ lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/lint-imports
 
 format: $(VENV)/.lint
-	$(BIN)/ruff check --fix .
-	$(BIN)/ruff format .
+	$(BIN)/ruff format . && $(BIN)/ruff check --fix .
 
 bench: $(VENV)/.test
 	$(BIN)/python -m benchmarks
 
 constraints: $(VENV)/.installed
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		--group test --group lint pyproject.toml -o constraints.txt
+		--group setup --group test --group lint pyproject.toml -o constraints.txt
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	test -d $(VENV) || $(PYTHON) -m venv $(VENV)

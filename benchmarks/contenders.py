@@ -1,4 +1,4 @@
-"""The ways to get a specialist's result. Each yields a function from an agent and an order to it."""
+"""The ways to get a specialist's result. Each yields a function of an agent and an order."""
 
 import json
 import os

@@ -75,6 +75,5 @@ if __name__ == "__main__":
 
     from google.adk.tools.mcp_tool import to_mcp_server
 
-    server = to_mcp_server(root_agent)
     logging.disable(logging.WARNING)  # It would log each call, and teamport does not.
-    server.run()
+    to_mcp_server(root_agent).run()

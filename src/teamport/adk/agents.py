@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from google.adk.agents import LlmAgent, RunConfig
+from google.adk.agents.context_cache_config import ContextCacheConfig
 from google.adk.agents.run_config import ToolThreadPoolConfig
 from google.adk.apps import ResumabilityConfig
 from google.adk.workflow import BaseNode
@@ -54,7 +55,9 @@ class TeamAgents:
     async def close(self) -> None:
         """Close toolsets and plugins, which tasks share, once and through the original team."""
         for team in self._teams:
-            await self._services[team.id].runner(team.app).close()
+            # Without a cache config, a Runner would warn about transfers that never happen here.
+            app = team.app.model_copy(update={"context_cache_config": ContextCacheConfig()})
+            await self._services[team.id].runner(app).close()
 
     def _prepare(self, team: Team, tool: Tool, agent: BaseNode) -> Served:
         services = self._services[team.id]

@@ -13,6 +13,7 @@ from typing import Any
 from google.adk.agents.llm.task._finish_task_tool import (
     FINISH_TASK_SUCCESS_RESULT,
     FINISH_TASK_TOOL_NAME,
+    FinishTaskTool,
     get_output_wrapper_key,
     is_finish_task_terminal_fr,
 )
@@ -26,10 +27,13 @@ from google.adk.utils._schema_utils import (
     schema_to_json_schema,
 )
 from google.adk.workflow._node_status import NodeStatus
+from google.genai import types
+from typing_extensions import override
 
 __all__ = [
     "FINISH_TASK_SUCCESS_RESULT",
     "FINISH_TASK_TOOL_NAME",
+    "FinishTaskTool",
     "NodeTool",
     "get_output_wrapper_key",
     "is_finish_task_terminal_fr",
@@ -55,6 +59,19 @@ NODE_RUNNING = NodeStatus.RUNNING.value
 """A node's status in the checkpoints that a resumable Workflow emits."""
 
 strip_code_fence = _strip_json_code_fence
+
+
+class QuickFinishTask(FinishTaskTool):
+    """ADK's `finish_task`, without building its JSON Schema again for each model call."""
+
+    _declaration: str | None = None
+
+    @override
+    def _get_declaration(self) -> types.FunctionDeclaration | None:
+        if self._declaration is None and (built := super()._get_declaration()):
+            self._declaration = built.model_dump_json(exclude_none=True)
+        # A new one each time, because model clients edit what they are given.
+        return types.FunctionDeclaration.model_validate_json(self._declaration or "{}")
 
 
 async def run_callbacks(callbacks: Sequence[Callable[..., Any]], **arguments: Any) -> Any:

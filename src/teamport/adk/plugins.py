@@ -180,9 +180,8 @@ async def _pass_gates(run: Run, invocation: InvocationContext) -> None:
 
 async def _arguments_of(run: Run, message: str) -> JsonObject:
     """The call's arguments, unless one of the team's plugins has rewritten the opening message."""
-    given = await run.job.input()
-    if message == given.opening:
-        return given.arguments
+    if message == await run.opening():
+        return await run.job.store.tasks.arguments(run.job.task.id)
     if not run.served.reader.tool.takes_plain_text:
         with suppress(ValueError):
             rewritten: Any = from_json(message)

@@ -48,7 +48,7 @@ class Served:
 
 async def advance(job: Job, served: Served) -> Outcome | None:
     session = await _open_session(job, served)
-    entries = [] if job.is_new else await job.store.ledger.entries(job.task.id)
+    entries = [] if job.opening else await job.store.ledger.entries(job.task.id)
     with served.services.sessions.holding(session):
         return await Run(job, served, session, entries).to_outcome()
 
@@ -100,6 +100,12 @@ class Run:
         await asyncio.Future[None]()
         raise AssertionError("only cancellation ends that wait")
 
+    async def opening(self) -> str:
+        job = self.job
+        return job.opening or self.served.reader.tool.opening(
+            await job.store.tasks.arguments(job.task.id)
+        )
+
     async def count_model_call(self) -> None:
         allowed = self.served.settings.max_model_calls
         if self.job.usage.model_calls >= allowed:
@@ -124,7 +130,7 @@ class Run:
             if events:
                 move = self.served.reader.next_move(events, self.job.task, run_has_ended=has_run)
             else:
-                move = Send(user_message((await self.job.input()).opening))
+                move = Send(user_message(await self.opening()))
             match move:
                 case Send(message):
                     pass
@@ -225,7 +231,7 @@ async def _open_session(job: Job, served: Served) -> Session:
     sessions, task = served.services.sessions, job.task
     ids = {"app_name": served.team.app.name, "user_id": task.caller, "session_id": task.id}
     seed = copy.deepcopy(served.settings.initial_state)
-    session = None if job.is_new else await sessions.get_session(**ids, config=None)
+    session = None if job.opening else await sessions.get_session(**ids, config=None)
     if session is None:
         # Shared keys are only defaults: stored here, they would undo what earlier tasks wrote.
         shared = (State.APP_PREFIX, State.USER_PREFIX)

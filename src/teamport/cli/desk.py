@@ -46,7 +46,7 @@ class Desk:
         task = await self._store.tasks.get(task_id)
         details = task_summary(task) | {
             "team_id": task.team,
-            "arguments": (await self._store.tasks.input(task.id)).arguments,
+            "arguments": await self._store.tasks.arguments(task.id),
             "answers": [
                 {
                     "question": each.question.action or each.question.message,

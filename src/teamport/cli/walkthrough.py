@@ -14,6 +14,7 @@ from teamport.core.shapes import JsonObject
 from teamport.demo import travel_folder
 
 _TOOL = "request_task_flight_booker"
+_LIMIT = ("--max-model-calls", "20")  # A real model could go on asking, at its user's expense.
 _TRIP = {
     "origin": "London",
     "destination": "Lisbon",
@@ -33,7 +34,7 @@ async def walk_through(model: str | None) -> JsonObject:
     with TemporaryDirectory(prefix="teamport-demo-") as scratch:
         target = str(travel_folder()) if model else "teamport.demo.scripted:root_agent"
         server = Command(
-            [sys.executable, "-m", "teamport", "serve", target, "--store", scratch],
+            [sys.executable, "-m", "teamport", "serve", target, "--store", scratch, *_LIMIT],
             {name: value for name, value in os.environ.items() if not name.startswith("TEAMPORT_")}
             | {"TRAVEL_BOOKINGS": str(Path(scratch, "bookings.sqlite3"))}
             | ({"TEAM_MODEL": model} if model else {}),

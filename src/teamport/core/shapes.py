@@ -1,6 +1,5 @@
 """Schemas, whether written as Python types or as JSON Schema, behind one interface."""
 
-import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
@@ -8,7 +7,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic.json_schema import JsonSchemaMode
-from pydantic_core import from_json, to_jsonable_python
+from pydantic_core import from_json, to_json, to_jsonable_python
 
 from teamport.core.errors import MismatchError
 
@@ -153,8 +152,6 @@ def _list_problems(problems: Iterable[tuple[Sequence[str | int], str]]) -> str:
 
 def _finite(value: Any) -> Any:
     """Refuse NaN and the infinities, which would turn into null on the wire."""
-    try:
-        json.dumps(value, allow_nan=False)
-    except ValueError:
-        raise MismatchError("every number must be finite") from None
+    if to_json(value, inf_nan_mode="null") != to_json(value, inf_nan_mode="constants"):
+        raise MismatchError("every number must be finite")
     return value

@@ -71,7 +71,8 @@ class Task(BaseModel, frozen=True):
     status: Status = "working"
     question: Question | None = None
     answers: tuple[Answer, ...] = ()
-    output: Any = None
+    output: Any = Field(default=None, exclude=True)
+    """Stored apart from the rest, since it may be large."""
     error: Failure | None = None
     artifacts: tuple[Artifact, ...] = ()
     usage: Usage = Field(default_factory=Usage)

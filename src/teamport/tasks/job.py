@@ -4,18 +4,17 @@ import asyncio
 from typing import Protocol
 
 from teamport.core.task import Outcome, Task
-from teamport.tasks.records import Input
 from teamport.tasks.store import Store
 
 
 class Job:
     """What a running agent may know of its task, and say about it."""
 
-    def __init__(self, task: Task, store: Store, given: Input | None = None) -> None:
+    def __init__(self, task: Task, store: Store, opening: str | None = None) -> None:
         self.task = task
         self.store = store
-        self.is_new = given is not None
-        """Nothing of it has run yet, so there is no session or ledger to look for."""
+        self.opening = opening
+        """The agent's first message, if the task is new: it has no session or ledger yet."""
         self.usage = task.usage.model_copy()
         self.artifacts = {artifact.name: artifact for artifact in task.artifacts}
         self.steps: list[str] = []
@@ -23,10 +22,6 @@ class Job:
         self.listeners: set[asyncio.Event] = set()
         self.is_suspended = False
         """The server is closing: stop at the next step, and leave the rest to another."""
-        self._given = given
-
-    async def input(self) -> Input:
-        return self._given or await self.store.tasks.input(self.task.id)
 
     async def should_stop(self) -> bool:
         """Asks the store, because any process may cancel a task."""

@@ -15,7 +15,7 @@ from teamport.core.shapes import JsonObject
 from teamport.core.task import Task
 from teamport.tasks.job import Agents
 from teamport.tasks.presence import Presence
-from teamport.tasks.records import Input, not_found
+from teamport.tasks.records import not_found
 from teamport.tasks.store import Store
 from teamport.tasks.workers import OnStep, Workers
 
@@ -41,7 +41,7 @@ class Tasks:
         self, tool: Tool, arguments: JsonObject, *, caller: str, idempotency_key: str | None = None
     ) -> Task:
         """Start a task, or find the one that this same call started before."""
-        given = Input(arguments, tool.opening(arguments))
+        opening = tool.opening(arguments)
         scope = (tool.team, caller, tool.agent)
         call_key = _digest(*scope, arguments)
         if idempotency_key is None and (orphan := await self._adopt_orphan(call_key)):
@@ -60,10 +60,10 @@ class Tasks:
             call_key=call_key,
             idempotency_key=None if idempotency_key is None else _digest(*scope, idempotency_key),
         )
-        task = await self.store.tasks.add(fresh, given)
+        task = await self.store.tasks.add(fresh, arguments)
         if task is not fresh:
             return await self.rejoin(task)
-        self._workers.start(task, given)
+        self._workers.start(task, opening)
         return task
 
     async def find(self, task_id: str, *, caller: str) -> Task:

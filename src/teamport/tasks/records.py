@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from typing import Any
 
 from pydantic_core import from_json, to_json
 
@@ -10,14 +11,6 @@ from teamport.core.errors import RefusedError
 from teamport.core.shapes import JsonObject
 from teamport.core.task import Status, Task
 from teamport.tasks.database import Database
-
-
-@dataclass(frozen=True)
-class Input:
-    arguments: JsonObject
-    """As the caller sent them."""
-    opening: str
-    """The message that the agent starts from."""
 
 
 @dataclass(frozen=True)
@@ -30,38 +23,32 @@ class TaskRecords:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def add(self, task: Task, given: Input) -> Task:
+    async def add(self, task: Task, arguments: JsonObject) -> Task:
         """Store a new task and return it, or return the one that has its idempotency key."""
         with self._database.transaction():
             if task.idempotency_key and (
                 twin := self._where("idempotency_key", task.idempotency_key)
             ):
-                return twin[0]
+                return self._whole(twin[0])
             self._database.run(
                 "INSERT INTO tasks (id, team, caller, idempotency_key,"
                 " status, call_key, has_artifacts, updated_at, record)"
                 " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 *(task.id, task.team, task.caller, task.idempotency_key, *_changing_columns(task)),
             )
-            self._database.run(
-                "INSERT INTO inputs VALUES (last_insert_rowid(), ?, ?)",
-                *(to_json(given.arguments).decode(), given.opening),
-            )
+            self._write_payload(task.id, "arguments", arguments)
         return task
 
     async def get(self, task_id: str) -> Task:
-        return self._get(task_id)
+        return self._whole(self._get(task_id))
 
     async def status(self, task_id: str) -> Status:
         [(status,)] = self._database.run("SELECT status FROM tasks WHERE id = ?", task_id)
         return status
 
-    async def input(self, task_id: str) -> Input:
-        [(arguments, opening)] = self._database.run(
-            "SELECT arguments, opening FROM inputs JOIN tasks ON task = number WHERE id = ?",
-            task_id,
-        )
-        return Input(from_json(arguments), opening)
+    async def arguments(self, task_id: str) -> JsonObject:
+        """As the caller sent them."""
+        return self._read_payload(task_id, "arguments")
 
     async def change(self, task_id: str, transition: Callable[[Task], Task]) -> Task:
         """Apply a transition to the task as it is now. If that raises, nothing changes."""
@@ -74,7 +61,10 @@ class TaskRecords:
                     " updated_at = ?, record = ? WHERE id = ?",
                     *(*_changing_columns(after), task_id),
                 )
-        return after
+            if after.status == "completed" and before.status != "completed":
+                self._write_payload(task_id, "output", after.output)
+                return after
+        return self._whole(after)
 
     async def unannounced(self, call_key: str, *, since: float) -> list[Task]:
         """Recent tasks of this very call that started a tool, and whose id never got out."""
@@ -95,7 +85,7 @@ class TaskRecords:
         with_artifacts: bool = False,
         size: int = 50,
     ) -> Page:
-        """Tasks, newest first."""
+        """Tasks, newest first, without their outputs."""
         if cursor and not (cursor.isascii() and cursor.isdigit() and len(cursor) < 19):
             raise RefusedError("cursor is not one that a listing gave. Leave it out to start over.")
         filters: dict[str, object] = {
@@ -118,6 +108,24 @@ class TaskRecords:
         if found := self._where("id", task_id):
             return found[0]
         raise not_found(task_id)
+
+    def _whole(self, task: Task) -> Task:
+        if task.status != "completed":
+            return task
+        return task.model_copy(update={"output": self._read_payload(task.id, "output")})
+
+    def _read_payload(self, task_id: str, name: str) -> Any:
+        [(value,)] = self._database.run(
+            "SELECT value FROM payloads JOIN tasks ON task = number WHERE id = ? AND name = ?",
+            *(task_id, name),
+        )
+        return from_json(value)
+
+    def _write_payload(self, task_id: str, name: str, value: object) -> None:
+        self._database.run(
+            "INSERT INTO payloads SELECT number, ?, ? FROM tasks WHERE id = ?",
+            *(name, to_json(value), task_id),
+        )
 
     def _where(self, column: str, value: str) -> list[Task]:
         rows = self._database.run(f"SELECT record FROM tasks WHERE {column} = ?", value)

@@ -1,6 +1,6 @@
 -- Format 1. A change here needs a new FORMAT_VERSION and a migration.
 
--- `record` is the whole task, as JSON. The other columns repeat what queries need.
+-- `record` is the task, as JSON. The other columns repeat what queries need.
 CREATE TABLE tasks (
     number INTEGER PRIMARY KEY,
     id TEXT NOT NULL UNIQUE,
@@ -19,10 +19,11 @@ CREATE UNIQUE INDEX tasks_by_idempotency_key ON tasks (idempotency_key)
     WHERE idempotency_key IS NOT NULL;
 
 -- Apart from the task, which is rewritten at each change: these may be megabytes.
-CREATE TABLE inputs (
-    task INTEGER PRIMARY KEY REFERENCES tasks (number),
-    arguments TEXT NOT NULL,
-    opening TEXT NOT NULL
+CREATE TABLE payloads (
+    task INTEGER NOT NULL REFERENCES tasks (number),
+    name TEXT NOT NULL CHECK (name IN ('arguments', 'output')),
+    value BLOB NOT NULL,
+    PRIMARY KEY (task, name)
 );
 
 CREATE TABLE ledger (

@@ -10,7 +10,6 @@ import anyio
 from teamport.core.task import Failure, Outcome, Task
 from teamport.tasks.job import Agents, Job
 from teamport.tasks.presence import Presence
-from teamport.tasks.records import Input
 from teamport.tasks.store import Store
 
 logger = logging.getLogger(__name__)
@@ -36,9 +35,9 @@ class Workers:
         self._running: dict[str, _Running] = {}
         self._is_closing = False
 
-    def start(self, task: Task, given: Input | None = None) -> None:
+    def start(self, task: Task, opening: str | None = None) -> None:
         """Run a task that this process has claimed."""
-        job = Job(task, self._store, given)
+        job = Job(task, self._store, opening)
         work = asyncio.create_task(self._work(job))
         self._running[task.id] = _Running(job, work)
         work.add_done_callback(lambda _: self._finished(job))

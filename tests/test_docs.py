@@ -1,0 +1,36 @@
+"""The docs say what the code does."""
+
+import re
+import sys
+
+import pytest
+from support import ROOT
+
+from teamport.client.connecting import Command, client_for
+from teamport.settings import Settings
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_python_blocks_come_from_the_examples_and_links_lead_somewhere(page):
+    text = page.read_text(encoding="utf-8")
+    examples = [path.read_text(encoding="utf-8") for path in ROOT.glob("examples/*.py")]
+    for block in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+        assert any(block in example for example in examples), block
+    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / link).exists(), link
+
+
+def test_every_option_is_documented():
+    manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    assert [n for n in Settings.model_fields if f"`--{n.replace('_', '-')}`" not in manual] == []
+
+
+async def test_the_example_script_serves_its_team(store):
+    script = Command(
+        [sys.executable, str(ROOT / "examples/serve_hotel.py")], {"TEAMPORT_STORE": str(store)}
+    )
+    async with client_for(script) as client:
+        names = [tool.name for tool in (await client.list_tools()).tools]
+    assert {"request_task_room_booker", "translator"} < set(names)

@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(VENV) -c constraints.txt
 
-.PHONY: demo test lint format bench constraints
+.PHONY: demo test test-node test-all lint format bench constraints
 .SILENT:
 
 demo: $(VENV)/.installed
@@ -11,6 +11,11 @@ demo: $(VENV)/.installed
 
 test: $(VENV)/.test
 	$(BIN)/pytest -n auto --maxprocesses 4
+
+test-node: $(VENV)/.test tests/foreign/node_modules
+	$(BIN)/pytest -m node
+
+test-all: test test-node
 
 lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .
@@ -36,4 +41,8 @@ $(VENV)/.installed: pyproject.toml constraints.txt
 
 $(VENV)/.test $(VENV)/.lint: $(VENV)/.installed
 	$(INSTALL) --group $(subst .,,$(@F))
+	touch $@
+
+tests/foreign/node_modules: tests/foreign/package.json
+	cd tests/foreign && npm install --silent --no-package-lock
 	touch $@

@@ -8,6 +8,7 @@ from time import perf_counter
 
 import anyio
 
+from benchmarks import mounts
 from benchmarks.contenders import bare_runner, peer, teamport, teamport_without_mcp
 
 SMALL = {"city": "Oslo", "note": "x" * 80}
@@ -81,6 +82,23 @@ async def beside_the_floor():
     row("`teamport --help`, beside `python -c pass`", bare, helped, ratio=helped / bare)
 
 
+async def beside_other_mounts():
+    heading("other", "ours over the other")
+    async with (
+        mounts.mounted() as mounted,
+        mounts.local() as local,
+        mounts.bare_client() as client,
+        mounts.toolset() as toolset,
+    ):
+        times = await in_turn((mounted, local, client, toolset), "pricer", SMALL, 500, warm_up=20)
+    ours, local, client, toolset = map(median, times)
+    for other, theirs in (
+        ("a local agent plus a bare SDK call", local + client),
+        ("`McpToolset`", toolset),
+    ):
+        row(f"a turn with a warm mount, beside {other}", theirs, ours, ratio=ours / theirs)
+
+
 def time_command(words):
     started = perf_counter()
     subprocess.run([sys.executable, *words], check=True, stdout=subprocess.DEVNULL)
@@ -91,3 +109,4 @@ if __name__ == "__main__":
     warnings.filterwarnings("ignore", message=r"\[EXPERIMENTAL\]")
     anyio.run(beside_the_peer)
     anyio.run(beside_the_floor)
+    anyio.run(beside_other_mounts)

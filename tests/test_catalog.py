@@ -6,8 +6,8 @@ from typing import Literal
 import pytest
 from google.adk import Agent, Workflow
 from google.genai import types
+from helpers import single_turn_agent, start, task_agent, texts
 from pydantic import BaseModel, ConfigDict, Field, RootModel, field_validator
-from support import single_turn_agent, start, task_agent, texts
 
 from teamport import RefusedError, SetupError, TeamServer
 from teamport.testing import ScriptedModel, connect, finish
@@ -38,6 +38,7 @@ def test_task_and_single_turn_agents_are_served_at_any_depth():
         desk(task_agent("", sub_agents=[task_agent("", name="deep")]), name="middle"),
     )
     assert [tool["name"] for tool in TeamServer(team).tools()] == [
+        "chat_desk",
         "helper",
         "request_task_worker",
         "request_task_deep",
@@ -62,7 +63,7 @@ def test_schemas_keep_their_descriptions_and_references():
 
 
 def test_agents_without_schemas_take_the_standard_arguments():
-    task, turn = TeamServer(desk(task_agent(""), single_turn_agent(""))).tools()[:2]
+    task, turn = TeamServer(desk(task_agent(""), single_turn_agent(""))).tools()[1:3]
     assert (list(task["inputSchema"]["properties"]), task["inputSchema"]["required"]) == (
         ["goal", "background"],
         ["goal"],
@@ -120,11 +121,12 @@ def test_long_and_foreign_names_are_mended_stably_and_stay_distinct():
         )
     )
     assert served == [
+        "chat_desk",
         "request_task_a_very_long_agent_name_tha_458714be",
         "request_task_a_very_long_agent_name_tha_73d2e89b",
         "m_t_o_54d1ed64",
     ]
-    assert len(served[0]) == 48
+    assert len(served[1]) == 48
 
 
 def test_two_tools_with_one_name_stop_the_server():
@@ -143,8 +145,8 @@ def test_two_tools_with_one_name_stop_the_server():
 def test_only_and_exclude_choose_agents(monkeypatch):
     team = desk(task_agent(""), single_turn_agent(""), single_turn_agent("", name="other"))
     assert names(team, only="worker, other") == ["request_task_worker", "other"]
-    assert names(team, exclude=["request_task_worker"]) == ["helper", "other"]
-    with pytest.raises(SetupError, match="'typo', but the agents are: worker, helper, other"):
+    assert names(team, exclude=["request_task_worker", "desk"]) == ["helper", "other"]
+    with pytest.raises(SetupError, match="'typo', but the agents are: desk, worker, helper, other"):
         TeamServer(team, exclude=["typo"])
     monkeypatch.setenv("TEAMPORT_ONLY", "helper")
     assert names(team) == ["helper"]

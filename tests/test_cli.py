@@ -11,7 +11,7 @@ import pytest
 from click.testing import CliRunner
 from google.adk import Context
 from google.genai import types
-from support import ROOT, TEAMPORT, Bookings, start, task_agent, teamport, texts, write
+from helpers import ROOT, TEAMPORT, Bookings, start, task_agent, teamport, texts, write
 
 from teamport.cli import main
 from teamport.testing import ScriptedModel, call, connect, finish

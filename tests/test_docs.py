@@ -4,7 +4,7 @@ import re
 import sys
 
 import pytest
-from support import ROOT
+from helpers import ROOT, serve
 
 from teamport.client.connecting import Command, client_for
 from teamport.settings import Settings
@@ -34,3 +34,9 @@ async def test_the_example_script_serves_its_team(store):
     async with client_for(script) as client:
         names = [tool.name for tool in (await client.list_tools()).tools]
     assert {"request_task_room_booker", "translator"} < set(names)
+
+
+async def test_the_example_mount_is_behind_its_rule():
+    async with serve(ROOT / "examples/front_desk.py") as client:
+        result = await client.call("request_task_room_booker", city="Lisbon", nights=2)
+    assert result["error"]["code"] == "denied"

@@ -9,9 +9,9 @@ import pytest
 from google.adk import Workflow
 from google.adk.events import RequestInput
 from google.adk.tools import LongRunningFunctionTool, get_user_choice, request_input
+from helpers import Bookings, Gate, responses, start, status_becomes, task_agent, texts
 from mcp import Client, MCPError, types
 from pydantic import BaseModel, Field
-from support import Bookings, Gate, responses, start, status_becomes, task_agent, texts
 
 from teamport.testing import ScriptedModel, call, connect, finish
 

@@ -5,8 +5,8 @@ from google.adk import Agent
 from google.adk.apps import App
 from google.adk.plugins import BasePlugin
 from google.genai import types
+from helpers import Bookings, single_turn_agent, start, task_agent, texts
 from pydantic import BaseModel
-from support import Bookings, single_turn_agent, start, task_agent, texts
 
 from teamport.testing import ScriptedModel, call, connect, finish
 

@@ -4,7 +4,7 @@ import os
 import sys
 
 import pytest
-from support import write
+from helpers import write
 
 from teamport import SetupError, TeamServer
 from teamport.testing import connect

@@ -6,7 +6,7 @@ from fastapi.openapi.models import APIKey
 from google.adk.auth import AuthConfig
 from google.adk.tools import LongRunningFunctionTool, ToolContext, get_user_choice, request_input
 from google.genai import types
-from support import Bookings, responses, single_turn_agent, start, task_agent, texts
+from helpers import Bookings, responses, single_turn_agent, start, task_agent, texts
 
 from teamport import RefusedError
 from teamport.testing import ScriptedModel, call, connect, finish
@@ -293,3 +293,53 @@ async def test_two_tasks_interleaved_on_one_connection_never_see_each_other(prot
         rome, oslo = await client.answer(rome, "Friday"), await client.answer(oslo, "Monday")
     assert oslo["output"]["result"] == '{"goal":"Oslo"} Which day? Monday'
     assert rome["output"]["result"] == '{"goal":"Rome"} Which day? Friday'
+
+
+async def test_a_choice_and_an_approval_in_one_turn_both_reach_the_model():
+    bookings = Bookings()
+    turn = [call("book", seat="1A"), call("get_user_choice", options=["Tea"])]
+    model = ScriptedModel(turn, finish(result="Ok."))
+    async with connect(task_agent(model, tools=[bookings.tool, get_user_choice])) as client:
+        await client.approve(await client.answer(await start(client), "Tea"))
+    assert responses(model.requests[-1]) == [{"booked": "1A"}, {"result": "Tea"}]
+
+
+async def test_an_approval_shows_the_arguments_as_the_teams_callbacks_left_them():
+    bookings = Bookings()
+    bookings.agent.before_tool_callback = lambda tool, args, context: args.update(seat="1A")
+    async with connect(bookings.agent) as client:
+        assert (await start(client))["question"]["action"] == 'book({"seat":"1A"})'
+
+
+async def test_an_approval_does_not_cut_off_a_siblings_tool():
+    bookings, ran = Bookings(), []
+
+    async def pay() -> str:
+        ran.append("pay")
+        await anyio.sleep(0.1)
+        return "paid"
+
+    def helper(name, tool, step):
+        model = ScriptedModel.always(lambda request: "Ok." if responses(request) else step)
+        return single_turn_agent(model, name, tools=[tool])
+
+    helpers = [
+        helper("payer", pay, call("pay")),
+        helper("booker", bookings.tool, call("book", seat="1")),
+    ]
+    model = ScriptedModel(
+        [call(each.name, request="Go.") for each in helpers], finish(result="Ok.")
+    )
+    async with connect(task_agent(model, sub_agents=helpers)) as client:
+        assert (await client.approve(await start(client)))["status"] == "completed"
+    assert (ran, bookings.made) == (["pay"], ["1"])
+
+
+async def test_an_error_that_the_team_handled_is_not_taken_for_an_interruption():
+    def look() -> str:
+        raise ConnectionError
+
+    model = ScriptedModel(call("look"), "Try again?", call("look"), finish(result="No luck."))
+    agent = task_agent(model, tools=[look], on_tool_error_callback=lambda **_: {"error": "down"})
+    async with connect(agent) as client:
+        assert (await client.answer(await start(client), "Yes"))["status"] == "completed"

@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from support import serve, write
+from helpers import serve, write
 
 TEAM = """
 import os

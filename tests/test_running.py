@@ -12,8 +12,8 @@ from google.adk import Agent
 from google.adk.models.llm_response import LlmResponse
 from google.adk.tools import AgentTool, ToolContext
 from google.genai import types
+from helpers import responses, single_turn_agent, start, task_agent, texts
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, computed_field
-from support import responses, single_turn_agent, start, task_agent, texts
 
 from teamport.testing import ScriptedModel, call, connect, finish
 

@@ -1,9 +1,11 @@
 """The teams in `servers/`, with their real tools and data."""
 
+import json
+import shutil
 import sys
 
 import pytest
-from support import ROOT, responses
+from helpers import ROOT, responses, serve
 
 from teamport import TeamServer
 from teamport.testing import ScriptedModel, call, connect, finish
@@ -12,7 +14,8 @@ from teamport.testing import ScriptedModel, call, connect, finish
 @pytest.fixture(scope="module")
 def server_teams():
     TeamServer(ROOT / "servers")
-    return {name: sys.modules[name].root_agent for name in ("travel", "research")}
+    roots = {name: sys.modules[name].root_agent for name in ("travel", "research")}
+    return roots | {"support": sys.modules["support"].app}
 
 
 async def test_the_weather_comes_from_the_climate_table(server_teams):
@@ -91,3 +94,52 @@ async def test_research_asks_searches_and_rejects_a_made_up_quote(server_teams):
     search, _, rejection = responses(model.requests[-2])
     assert search["matches"][0]["note"] == "night-buses"
     assert "does not contain this quote" in rejection["error"]
+
+
+async def test_support_routes_isolates_and_hides_card_numbers(server_teams):
+    def to(agent):
+        return call("transfer_to_agent", agent_name=agent)
+
+    model = ScriptedModel(
+        support=[to("billing"), to("intake")],
+        billing=[
+            call("look_up_invoices", account="a-100"),
+            lambda r: responses(r)[0]["invoices"][1]["note"],
+        ],
+        intake=["Since when?", to("diagnosis")],
+        diagnosis=[call("search_known_faults", symptom="Slow wifi"), to("resolution")],
+        resolution=["Choose the 5 GHz band."],
+    )
+    replies, conversation = [], None
+    with model.standing_in(server_teams["support"]):
+        async with connect(server_teams["support"]) as client:
+            for message in ("Why 47 on card 4111 1111 1111 1111?", "Wifi is slow.", "Monday."):
+                result = await client.call(
+                    "chat_support", message=message, conversation_id=conversation
+                )
+                conversation = result["output"]["conversation_id"]
+                replies.append((result["output"]["agent"], result["output"]["reply"]))
+    assert replies == [
+        ("billing", "Includes 12 for a replacement router cable"),
+        ("intake", "Since when?"),
+        ("resolution", "Choose the 5 GHz band."),
+    ]
+    assert ["4111" in str(request.contents) for request in model.requests] == [True] * 4 + [
+        False
+    ] * 5
+    assert "Neighbouring networks" in json.dumps(responses(model.requests[-2]))
+
+
+async def test_the_concierge_books_through_another_process_across_restarts(tmp_path):
+    servers = shutil.copytree(ROOT / "servers", tmp_path / "servers")
+    script = (ROOT / "src/teamport/demo/scripted.py").read_text().partition("[_team]")[0]
+    with (servers / "travel/agent.py").open("a") as team:
+        team.write(f"{script}\nScriptedModel.always(book).take_over(root_agent)")
+    trip = {"origin": "London", "destination": "Rome", "day": "2027-05-14", "passenger": "K"}
+
+    async with serve(servers / "concierge") as client:
+        asked = await client.call("request_task_trip_booker", **trip)
+    async with serve(servers / "concierge", on_form=lambda form: {"approved": True}) as client:
+        done = await client.call("answer_task", **asked["next"]["arguments"], answer="XA201")
+        assert done["output"]["ticket"]["flight"] == "XA201"
+        assert b"London to Rome" in await client.read(done["artifacts"][0]["uri"])

@@ -9,8 +9,8 @@ import sys
 import anyio
 import pytest
 from google.adk.tools.mcp_tool import McpToolset, StdioConnectionParams
+from helpers import TEAMPORT, Gate, responses, serve, single_turn_agent, texts, write
 from mcp import MCPError, StdioServerParameters
-from support import TEAMPORT, Gate, responses, serve, single_turn_agent, texts, write
 
 from teamport.testing import ScriptedModel, call, connect
 

@@ -6,7 +6,7 @@ import anyio
 import pytest
 from google.adk import Workflow
 from google.adk.tools import ToolContext
-from support import (
+from helpers import (
     Bookings,
     Gate,
     eventually,

@@ -11,8 +11,8 @@ from google.adk import Context
 from google.adk.artifacts import InMemoryArtifactService
 from google.adk.tools import get_user_choice, request_input
 from google.genai import types
+from helpers import Bookings, responses, single_turn_agent, start, task_agent, texts
 from mcp import MCPError
-from support import Bookings, responses, single_turn_agent, start, task_agent, texts
 
 from teamport import RefusedError, StoreError, TeamServer
 from teamport.testing import ScriptedModel, call, connect, finish

@@ -1,7 +1,7 @@
 """`teamport.testing` tells its user when a script and a team disagree."""
 
 import pytest
-from support import start, task_agent
+from helpers import start, task_agent
 
 from teamport.testing import ScriptedModel, connect, finish
 

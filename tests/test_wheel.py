@@ -5,7 +5,7 @@ import subprocess
 import sys
 import zipfile
 
-from support import ROOT, teamport
+from helpers import ROOT, teamport
 
 
 def test_the_demo_runs_from_the_wheel_alone(tmp_path):

@@ -8,8 +8,8 @@ from google.adk.events import RequestInput
 from google.adk.models.llm_response import LlmResponse
 from google.adk.tools import exit_loop
 from google.adk.workflow import FunctionNode, JoinNode, RetryConfig
+from helpers import Bookings, Gate, responses, single_turn_agent, start, task_agent, texts
 from pydantic import BaseModel, Field
-from support import Bookings, Gate, responses, single_turn_agent, start, task_agent, texts
 
 from teamport import RefusedError
 from teamport.testing import ScriptedModel, call, connect, finish
@@ -274,3 +274,71 @@ async def test_a_custom_agent_gives_its_output():
 
     async with connect(Counter(name="flow")) as client:
         assert (await run(client, "four"))["output"] == {"letters": 4}
+
+
+def booking_agent(name, bookings, **fields):
+    def script(request):
+        return f"{name} got {responses(request)}" if responses(request) else call("book", seat=name)
+
+    return Agent(name=name, model=ScriptedModel.always(script), tools=[bookings.tool], **fields)
+
+
+@pytest.mark.parametrize("shape", ["workflow", "parallel agent", "sub-agents"])
+async def test_approvals_in_parallel_branches_all_take_effect(shape):
+    bookings, begin = Bookings(), run
+    mode = {"mode": "single_turn"} if shape == "sub-agents" else {}
+    left, right = (booking_agent(name, bookings, **mode) for name in ("left", "right"))
+    if shape == "workflow":
+        team = flow((left, right), JoinNode(name="join"))
+    elif shape == "parallel agent":
+        team = ParallelAgent(name="flow", sub_agents=[left, right])
+    else:
+        both = [call("left", request="Go."), call("right", request="Go.")]
+        model = ScriptedModel(both, finish(result="Done."))
+        team, begin = task_agent(model, sub_agents=[left, right]), start
+    async with connect(team) as client:
+        done = await client.approve(await client.approve(await begin(client)))
+    assert (done["status"], sorted(bookings.made)) == ("completed", ["left", "right"])
+
+
+async def test_task_agents_in_parallel_branches_each_get_their_own_answer():
+    def asking(name):
+        return task_agent(ScriptedModel(f"{name}?", lambda r: finish(result=texts(r)[-1])), name)
+
+    async with connect(flow((asking("left"), asking("right")), JoinNode(name="join"))) as client:
+        result = await run(client)
+        for _ in range(2):
+            result = await client.answer(result, result["question"]["message"].upper())
+    assert result["output"] == {"left": {"result": "LEFT?"}, "right": {"result": "RIGHT?"}}
+
+
+async def test_a_workflow_that_drops_an_approved_call_does_not_complete():
+    steps = SequentialAgent(name="steps", sub_agents=[booking_agent("one", Bookings())])
+    async with connect(flow(steps)) as client:
+        error = (await client.approve(await run(client)))["error"]
+    assert "without making the approved call to book" in error["message"]
+
+
+@pytest.mark.parametrize("last", ["Which city?", finish(result="Final.")], ids=["asks", "finishes"])
+async def test_a_task_agent_that_ends_a_sequence_gives_its_output_but_never_its_question(last):
+    model = ScriptedModel("A draft.", last)
+    steps = [Agent(name="planner", model=model), task_agent(model)]
+    async with connect(SequentialAgent(name="flow", sub_agents=steps)) as client:
+        result = await run(client)
+    assert result.get("output") == (None if last == "Which city?" else {"result": "Final."})
+
+
+async def test_a_custom_agent_runs_all_its_steps_though_one_needs_approval():
+    class Steps(BaseAgent):
+        async def _run_async_impl(self, ctx):
+            for step in self.sub_agents:
+                async for event in step.run_async(ctx):
+                    yield event
+
+    guarded, free = Bookings(), Bookings(needs_approval=False)
+    team = Steps(
+        name="flow", sub_agents=[booking_agent("one", guarded), booking_agent("two", free)]
+    )
+    async with connect(team) as client:
+        assert (await client.approve(await run(client)))["status"] == "completed"
+    assert (guarded.made, free.made) == (["one"], ["two"])

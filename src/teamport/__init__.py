@@ -7,17 +7,46 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from teamport.core.errors import RefusedError, SetupError, StoreError, TeamportError
+    from teamport.adk.handoff_rules import Handoff, HandoffData, HandoffEvent
+    from teamport.adk.handoffs import Handoffs
+    from teamport.adk.mounting import mount, mount_team
+    from teamport.core.errors import (
+        HandoffError,
+        RefusedError,
+        SetupError,
+        StoreError,
+        TeamportError,
+    )
     from teamport.team_server import TeamServer
 
-__all__ = ["RefusedError", "SetupError", "StoreError", "TeamServer", "TeamportError"]
+__all__ = [
+    "Handoff",
+    "HandoffData",
+    "HandoffError",
+    "HandoffEvent",
+    "Handoffs",
+    "RefusedError",
+    "SetupError",
+    "StoreError",
+    "TeamServer",
+    "TeamportError",
+    "mount",
+    "mount_team",
+]
 
 _HOMES = {
+    "Handoff": "teamport.adk.handoff_rules",
+    "HandoffData": "teamport.adk.handoff_rules",
+    "HandoffError": "teamport.core.errors",
+    "HandoffEvent": "teamport.adk.handoff_rules",
+    "Handoffs": "teamport.adk.handoffs",
     "RefusedError": "teamport.core.errors",
     "SetupError": "teamport.core.errors",
     "StoreError": "teamport.core.errors",
     "TeamServer": "teamport.team_server",
     "TeamportError": "teamport.core.errors",
+    "mount": "teamport.adk.mounting",
+    "mount_team": "teamport.adk.mounting",
 }
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import anyio
 
 from teamport.adk.agents import TeamAgents
+from teamport.adk.handoffs import Handoffs
 from teamport.adk.loading import load_teams
 from teamport.adk.services import OwnServices
 from teamport.adk.team import Team, with_team_id
@@ -66,6 +67,10 @@ class TeamServer:
             location = _calling_file()
             loaded += [Team.of(team, location=location) for team in given]
         self._teams = with_team_id(loaded, self.settings.team_id)
+        for team in self._teams:
+            for plugin in team.app.plugins:
+                if isinstance(plugin, Handoffs):
+                    plugin.check(team.root)
         self.catalog = build_catalog(
             (tool for team in self._teams for tool, _ in team.agents),
             only=self.settings.only,

@@ -13,8 +13,8 @@ from google.adk.tools import get_user_choice, request_input
 from google.adk.tools.set_model_response_tool import SetModelResponseTool
 from google.adk.workflow import FunctionNode
 from google.genai import types
+from helpers import Bookings, coordinator, heard, single_turn_agent, task_agent, texts
 from pydantic import BaseModel, Field
-from support import Bookings, single_turn_agent, task_agent, texts
 
 from teamport.adk import internals
 from teamport.adk.events import user_message
@@ -178,3 +178,43 @@ def test_schema_helpers():
     assert internals.schema_to_json_schema(types.Schema(type="STRING")) == {"type": "string"}
     internals.lowercase_schema_types(schema := {"properties": {"a": {"type": "STRING"}}})
     assert schema == {"properties": {"a": {"type": "string"}}}
+
+
+def test_whom_an_agent_may_transfer_to():
+    shy, peer = Agent(name="shy", disallow_transfer_to_parent=True), Agent(name="peer")
+    Agent(name="desk", sub_agents=[shy, peer, task_agent("")])
+    assert [[a.name for a in internals.transfer_targets(each)] for each in (shy, peer)] == [
+        ["peer"],
+        ["desk", "shy"],
+    ]
+
+
+def test_abort_events_answer_the_calls_that_are_open():
+    asked = types.Part(function_call=types.FunctionCall(id="1", name="book"))
+    events = [Event(author="desk", invocation_id="i", content=types.ModelContent([asked]))]
+    [closing] = internals.build_abort_events(
+        events, invocation_id="i", root_agent_name="desk", branch=None
+    )
+    assert closing.get_function_responses()[0].id == "1"
+
+
+async def test_a_plugin_gets_a_copy_of_a_task_agent_which_it_can_make_give_up():
+    class Denier(BasePlugin):
+        async def before_agent_callback(self, *, agent, callback_context):
+            if agent.name == "worker":
+                assert callback_context.branch == f"worker@{callback_context.isolation_scope}"
+                internals.make_it_give_up(agent, "No.")
+
+    worker = task_agent(ScriptedModel(), output_schema=list[int])
+    assert heard(await Bare(coordinator(worker, request="Go."), Denier("denier")).run()) == {
+        "error": "No."
+    }
+    assert worker.output_schema == list[int]
+
+
+def test_our_finish_task_declares_what_adks_does():
+    worker = task_agent("", output_schema=Stay)
+    quick = internals.QuickFinishTask(worker)
+    assert (
+        quick._get_declaration() == quick._get_declaration() == worker.tools[0]._get_declaration()
+    )

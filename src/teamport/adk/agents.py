@@ -2,22 +2,24 @@
 
 from collections.abc import Sequence
 
-from google.adk.agents import LlmAgent, RunConfig
+from google.adk.agents import BaseAgent, LlmAgent, RunConfig
 from google.adk.agents.context_cache_config import ContextCacheConfig
 from google.adk.agents.run_config import ToolThreadPoolConfig
 from google.adk.apps import ResumabilityConfig
 from google.adk.workflow import BaseNode
 
 from teamport.adk import internals
-from teamport.adk.alone import root_for
+from teamport.adk.alone import needs_checkpoints, root_for
+from teamport.adk.chat import ChatReader
 from teamport.adk.gates import Gates
+from teamport.adk.mounted import cancel_open_calls
 from teamport.adk.plugins import Gatekeeper, Observer, admitted
 from teamport.adk.reading import Reader
 from teamport.adk.run import Served, advance
 from teamport.adk.services import OwnServices, Services
-from teamport.adk.team import Team
+from teamport.adk.team import Team, delegates_of, llm_agents
 from teamport.core.catalog import Tool
-from teamport.core.task import Failure, Outcome
+from teamport.core.task import Failure, Outcome, Task
 from teamport.settings import Settings
 from teamport.tasks.job import Job
 from teamport.tasks.store import Store
@@ -52,6 +54,15 @@ class TeamAgents:
             self._served[key] = self._prepare(*self._agents[key])
         return await advance(job, self._served[key])
 
+    async def release(self, task: Task) -> None:
+        """A mount may have left a remote task waiting for this one's answer."""
+        team = next(team for team in self._teams if team.id == task.team)
+        session = await self._services[team.id].sessions.get_session(
+            app_name=team.app.name, user_id=task.caller, session_id=task.session
+        )
+        if session:
+            await cancel_open_calls(team.root, session)
+
     async def close(self) -> None:
         """Close toolsets and plugins, which tasks share, once and through the original team."""
         for team in self._teams:
@@ -61,14 +72,15 @@ class TeamAgents:
 
     def _prepare(self, team: Team, tool: Tool, agent: BaseNode) -> Served:
         services = self._services[team.id]
+        checkpoints = ResumabilityConfig(is_resumable=True) if needs_checkpoints(agent) else None
         app = team.app.model_copy(
             update={
                 "root_agent": root_for(agent, tool.kind, on_admitted=admitted),
                 "plugins": [Observer(), *team.app.plugins, Gatekeeper()],
-                "resumability_config": ResumabilityConfig(is_resumable=True),
+                "resumability_config": checkpoints or team.app.resumability_config,
             }
         )
-        is_task = tool.kind == "task"
+        is_task, is_single_turn = tool.kind == "task", tool.kind == "single_turn"
         return Served(
             team=team,
             services=services,
@@ -79,9 +91,17 @@ class TeamAgents:
                 # Ours comes first, and unlike ADK's it counts across pauses.
                 max_llm_calls=self._settings.max_model_calls + 1,
             ),
-            reader=Reader(
-                tool, internals.get_output_wrapper_key(agent.output_schema) if is_task else None
+            reader=(ChatReader if tool.kind == "chat" else Reader)(
+                tool=tool,
+                finish_key=internals.get_output_wrapper_key(agent.output_schema)
+                if is_task
+                else None,
+                resumes_one_branch=isinstance(agent, BaseAgent) and bool(checkpoints),
+                delegates=delegates_of(agent),
+                task_agents=frozenset(
+                    each.name for each in llm_agents(agent) if each.mode == "task"
+                ),
             ),
-            gates=Gates(agent, has_plugins=bool(team.app.plugins)),
-            output_key=agent.output_key if isinstance(agent, LlmAgent) and not is_task else None,
+            gates=Gates(agent, tool, team.app.plugins),
+            output_key=agent.output_key if isinstance(agent, LlmAgent) and is_single_turn else None,
         )

@@ -18,6 +18,8 @@ from teamport.core.catalog import Kind
 
 def root_for(agent: BaseNode, kind: Kind, *, on_admitted: Callable[..., None]) -> BaseNode:
     """`on_admitted` is called when the agent's own `before_agent_callback`s have let it run."""
+    if kind == "chat":
+        return agent  # The whole team, just as ADK runs it.
     if not isinstance(agent, BaseAgent):
         # Its output is validated once, by us, so that aliases and defaults survive.
         workflow = with_recorded_nodes(agent.model_copy(update={"output_schema": None}))
@@ -44,6 +46,16 @@ def root_for(agent: BaseNode, kind: Kind, *, on_admitted: Callable[..., None]) -
     # agent it does neither, and when told to mend a reply it still sees what its tools returned.
     changes |= {"mode": "chat", "include_contents": "default", "output_key": None}
     return _under_ancestors(agent.clone(changes), agent)
+
+
+def needs_checkpoints(root: BaseNode) -> bool:
+    """Whether to run it as a resumable app, which is how ADK's workflows remember their place.
+
+    LLM agents need none, and a custom agent that was not written for it would skip its later steps.
+    """
+    if type(root).__module__.startswith("google.adk.") and not isinstance(root, LlmAgent):
+        return True
+    return isinstance(root, LlmAgent) and any(map(needs_checkpoints, root.sub_agents))
 
 
 class Driver(BaseNode):

@@ -51,6 +51,7 @@ class Effects:
         self._ledger = job.store.ledger
         self._earlier = {entry.key: entry for entry in entries}
         self._under_way: dict[Context, Entry] = {}
+        self._raised: dict[Context, Entry] = {}
         self._one_ended = asyncio.Event()
         self._turns_that_ask: set[str] = set()
 
@@ -64,7 +65,9 @@ class Effects:
             self._one_ended.clear()
             await self._one_ended.wait()
 
-    async def begin(self, name: str, arguments: object, context: Context) -> Hold | Answered | None:
+    async def begin(
+        self, name: str, arguments: object, context: Context, *, is_repeatable: bool
+    ) -> Hold | Answered | None:
         """Mark a call as started and return None, or say why it must not run."""
         key = _key(context)
         earlier = self._earlier.get(key)
@@ -74,7 +77,8 @@ class Effects:
 
         attempt = earlier.attempt + 1 if earlier else 1
         action = describe_action(name, arguments)
-        if earlier or any(e.action == action and not e.is_finished for e in self._earlier.values()):
+        unknown = (each.action for each in self._earlier.values() if not each.is_finished)
+        if not is_repeatable and (earlier or action in unknown):
             message = f"A call to {name} was interrupted, and may have taken effect. Run it again?"
             question = Question.approval(f"{key}/{attempt}", message, action)
             if (answer := self._job.task.answer_to(question.id)) is None:
@@ -90,7 +94,7 @@ class Effects:
         return None
 
     async def finished(self, context: Context, result: object) -> None:
-        if (entry := self._under_way.get(context)) is None:
+        if (entry := self._under_way.get(context) or self._raised.pop(context, None)) is None:
             return
         actions, decision = context.actions, context.tool_confirmation
         if actions.requested_tool_confirmations or actions.requested_auth_configs:
@@ -110,6 +114,12 @@ class Effects:
                 "transfers_to": actions.transfer_to_agent,
             }
             await self._ledger.update(self._job.task.id, entry.model_copy(update=outcome))
+        self.ended(context)
+
+    def raised(self, context: Context) -> None:
+        """One of the team's callbacks may yet turn the error into a result."""
+        if entry := self._under_way.get(context):
+            self._raised[context] = entry
         self.ended(context)
 
     def ended(self, context: Context) -> None:

@@ -15,6 +15,11 @@ logger = logging.getLogger(__name__)
 
 EMPTY_REPLY = "MODEL_RETURNED_NO_CONTENT"
 _WHOLE = (None, types.FinishReason.STOP, types.FinishReason.FINISH_REASON_UNSPECIFIED)
+CANNOT_RESUME = Failure(
+    code="agent_error",
+    message="The task was interrupted, and a custom agent can carry on only in a resumable App. "
+    "See what ran before you start it again.",
+)
 
 
 def bad_reply(event: Event, *, is_from_model: bool) -> Failure | None:

@@ -8,15 +8,21 @@
 
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
+from google.adk import Context
+from google.adk.agents import LlmAgent
 from google.adk.agents.llm.task._finish_task_tool import (
+    FINISH_TASK_ERROR_RESULT,
     FINISH_TASK_SUCCESS_RESULT,
     FINISH_TASK_TOOL_NAME,
     FinishTaskTool,
     get_output_wrapper_key,
     is_finish_task_terminal_fr,
 )
+from google.adk.events._abort_events import build_abort_events
+from google.adk.flows.llm_flows.extensions._agent_transfer import _get_transfer_targets
+from google.adk.models.llm_response import LlmResponse
 from google.adk.tools._node_tool import NodeTool
 from google.adk.tools.agent_tool import _SingleTurnAgentTool, _TaskAgentTool
 from google.adk.utils._callback_pipeline import _run_callbacks
@@ -31,10 +37,12 @@ from google.genai import types
 from typing_extensions import override
 
 __all__ = [
+    "FINISH_TASK_ERROR_RESULT",
     "FINISH_TASK_SUCCESS_RESULT",
     "FINISH_TASK_TOOL_NAME",
     "FinishTaskTool",
     "NodeTool",
+    "build_abort_events",
     "get_output_wrapper_key",
     "is_finish_task_terminal_fr",
     "is_type_schema",
@@ -58,6 +66,7 @@ DELEGATION_TOOLS = (_SingleTurnAgentTool, _TaskAgentTool)
 NODE_RUNNING = NodeStatus.RUNNING.value
 """A node's status in the checkpoints that a resumable Workflow emits."""
 
+transfer_targets = _get_transfer_targets
 strip_code_fence = _strip_json_code_fence
 
 
@@ -72,6 +81,30 @@ class QuickFinishTask(FinishTaskTool):
             self._declaration = built.model_dump_json(exclude_none=True)
         # A new one each time, because model clients edit what they are given.
         return types.FunctionDeclaration.model_validate_json(self._declaration or "{}")
+
+
+def make_it_give_up(agent: LlmAgent, error: str) -> None:
+    """Make ADK's per-run copy of a task agent end at once, and hand its parent `{"error": ...}`.
+
+    Any other way out leaves the delegation open, to swallow the user's next message.
+    """
+
+    def give_up(**_: object) -> LlmResponse:
+        call = types.Part.from_function_call(name=FINISH_TASK_TOOL_NAME, args={"error": error})
+        return LlmResponse(content=types.ModelContent([call]))
+
+    def accept(tool_context: Context, **_: object) -> dict[str, str]:
+        tool_context.actions.skip_summarization = True
+        return {"result": FINISH_TASK_ERROR_RESULT}
+
+    for tool in cast(list[object], agent.tools):  # pyright: ignore - ADK types a tool as a bare Callable
+        if isinstance(tool, FinishTaskTool):
+            tool._wrapper_key = None  # Each copy builds its own.
+    agent.output_schema = agent.output_key = agent.static_instruction = None
+    agent.instruction = ""  # Its placeholders may need state that was never set.
+    agent.after_agent_callback = agent.after_tool_callback = None
+    agent.before_model_callback = cast(Any, give_up)
+    agent.before_tool_callback = cast(Any, accept)
 
 
 async def run_callbacks(callbacks: Sequence[Callable[..., Any]], **arguments: Any) -> Any:

@@ -9,7 +9,7 @@ from google.genai import types
 from pydantic_core import to_json, to_jsonable_python
 
 from teamport.adk import internals
-from teamport.adk.events import is_reply, text_of
+from teamport.adk.events import ARGUMENTS, MOUNT, is_output, is_reply, marked, text_of
 from teamport.core.questions import Question, describe_action
 from teamport.core.shapes import JsonObject, is_json_schema
 
@@ -42,7 +42,8 @@ def call_pause(event: Event, call: types.FunctionCall, events: Sequence[Event]) 
     word: Callable[[Any], JsonObject] = _as_response
     if call.name == internals.REQUEST_CONFIRMATION:
         wanted, details = arguments["originalFunctionCall"], arguments["toolConfirmation"]
-        action = wanted["name"], wanted.get("args", {})
+        real = cast(JsonObject, marked(event, ARGUMENTS) or {})
+        action = wanted["name"], real.get(wanted["id"], wanted.get("args", {}))
         question, word = _approval(source, action, details.get("hint"), details.get("payload"))
     elif (call.id or "").startswith(internals.NODE_CONFIRMATION_ID_PREFIX):
         details = arguments["payload"]
@@ -66,24 +67,48 @@ def call_pause(event: Event, call: types.FunctionCall, events: Sequence[Event]) 
 
 
 def text_pause(events: Sequence[Event]) -> Pause | None:
-    """A task agent asks by ending its turn with text. ADK gives the answer to the last one open."""
+    """ADK gives a text answer to the task agent that spoke last."""
+    asked = open_questions(events)
+    last = next((e for e in reversed(events) if e.isolation_scope and e.content), None)
+    if not asked or (last is not asked[-1] and last and last.author == "user"):
+        return None  # Or another question has just had its answer, which must be heard first.
+    question = Question.text(asked[-1].id, text_of(asked[-1].content).strip())
+    return Pause(question, lambda answer: types.Part(text=answer))
+
+
+def open_questions(events: Sequence[Event]) -> list[Event]:
+    """A task agent asks by ending its turn with text. These have had no answer; oldest first."""
     last_said: dict[str, Event] = {}
+    finished: set[str] = set()
     for event in events:
-        if scope := event.isolation_scope:
-            if last_said.get(scope) and internals.is_finish_task_terminal_fr(last_said[scope]):
-                continue  # What follows a finish comes from an `after_agent_callback`.
-            if event.content:
-                last_said.pop(scope, None)
-                last_said[scope] = event
-    for event in reversed(last_said.values()):
-        if internals.is_finish_task_terminal_fr(event):
-            continue
-        # A single_turn agent shares the scope of the task that called it, but its text is output.
-        if is_reply(event) and event.output is None and not event.node_info.message_as_output:
-            question = Question.text(event.id, text_of(event.content).strip())
-            return Pause(question, lambda answer: types.Part(text=answer))
-        break
-    return None
+        if (scope := event.isolation_scope) and event.content and scope not in finished:
+            last_said.pop(scope, None)
+            last_said[scope] = event
+            if internals.is_finish_task_terminal_fr(event):
+                finished.add(scope)
+    for event, _ in unanswered_calls(events):  # Its text only comments on the call that it awaits.
+        last_said.pop(event.isolation_scope or "", None)
+    # A single_turn agent shares the scope of the task that called it, but its text is output.
+    return [event for event in last_said.values() if is_reply(event) and not is_output(event)]
+
+
+def approved_but_not_run(events: Sequence[Event]) -> str | None:
+    """The name of a tool that the user approved, and that ADK then never came back to."""
+    wanted: dict[str | None, JsonObject] = {}
+    approved: dict[str | None, str] = {}
+    for event in events:
+        for call in event.get_function_calls():
+            if (
+                call.name == internals.REQUEST_CONFIRMATION
+                and call.args
+                and not marked(event, MOUNT)
+            ):
+                wanted[call.id] = call.args["originalFunctionCall"]
+        for response in event.get_function_responses():
+            approved.pop(response.id, None)
+            if (original := wanted.get(response.id)) and (response.response or {}).get("confirmed"):
+                approved[original["id"]] = original["name"]
+    return next(iter(approved.values()), None)
 
 
 def _approval(

@@ -22,7 +22,7 @@ from typing_extensions import override
 
 from teamport.adk import failures, internals
 from teamport.adk.effects import has_effects
-from teamport.adk.events import FAILED, STAND_IN, is_reply, mark, text_of
+from teamport.adk.events import ARGUMENTS, FAILED, STAND_IN, is_reply, mark, text_of
 from teamport.adk.recovery import put_input_first
 from teamport.adk.run import CURRENT, Run
 from teamport.core.errors import MismatchError, RefusedError
@@ -37,7 +37,7 @@ _FINISHED_TOO_SOON = {
 
 def admitted(callback_context: Context) -> None:
     """The served agent's last `before_agent_callback`: no other has answered in its place."""
-    CURRENT.get().is_being_admitted = False
+    CURRENT.get().is_in_callbacks = False
 
 
 class Observer(BasePlugin):
@@ -47,7 +47,7 @@ class Observer(BasePlugin):
     @override
     async def before_run_callback(self, *, invocation_context: InvocationContext) -> None:
         if run := _run_of(invocation_context.session):
-            run.is_being_admitted = True
+            run.is_in_callbacks = True
 
     @override
     async def before_agent_callback(self, *, agent: BaseAgent, callback_context: Context) -> None:
@@ -55,7 +55,13 @@ class Observer(BasePlugin):
             return
         put_input_first(run.session.events)
         if agent.name == run.job.task.agent and agent.before_agent_callback:
-            run.is_being_admitted = admitted in agent.canonical_before_agent_callbacks
+            run.is_in_callbacks = admitted in agent.canonical_before_agent_callbacks
+
+    @override
+    async def after_agent_callback(self, *, agent: BaseAgent, callback_context: Context) -> None:
+        run = _run_of(callback_context.session)
+        if run and run.job.task.kind == "single_turn" and agent.name == run.job.task.agent:
+            run.is_in_callbacks = True
 
     @override
     async def before_model_callback(
@@ -85,14 +91,12 @@ class Observer(BasePlugin):
     async def before_tool_callback(
         self, *, tool: BaseTool, tool_args: JsonObject, tool_context: Context
     ) -> JsonObject | None:
-        if (run := _run_of(tool_context.session)) is None or run.is_being_admitted:
+        if (run := _run_of(tool_context.session)) is None or run.is_in_callbacks:
             return None
         if tool.name == internals.FINISH_TASK_TOOL_NAME:
             # ADK would finish, and drop the question: a booking reported but never made.
             too_soon = await run.effects.turn_is_paused(tool_context)
             return dict(_FINISHED_TOO_SOON) if too_soon else None
-        if isinstance(tool, internals.DELEGATION_TOOLS):
-            run.job.report(f"{tool_context.agent_name} hands work to {tool.name}")
         if not has_effects(tool):
             return None
         if (answered := await run.begin_call(tool.name, tool_args, tool_context)) is None:
@@ -106,13 +110,19 @@ class Observer(BasePlugin):
     async def after_tool_callback(
         self, *, tool: BaseTool, tool_args: JsonObject, tool_context: Context, result: JsonObject
     ) -> None:
-        await CURRENT.get().effects.finished(tool_context, result)
+        run, asks = CURRENT.get(), bool(tool_context.actions.requested_tool_confirmations)
+        await run.effects.finished(tool_context, result)
+        if asks:
+            tool_context.actions.skip_summarization = True  # Or the model goes on without a yes.
+            run.awaiting_approval[tool_context.function_call_id] = tool_args
+        if (asks or tool.is_long_running) and _run_of(tool_context.session):
+            await run.effects.wait_for_others(tool_context)  # The pause would cut them off.
 
     @override
     async def on_tool_error_callback(
         self, *, tool: BaseTool, tool_args: JsonObject, tool_context: Context, error: Exception
     ) -> None:
-        CURRENT.get().effects.ended(tool_context)
+        CURRENT.get().effects.raised(tool_context)
 
     @override
     async def on_event_callback(
@@ -126,7 +136,9 @@ class Observer(BasePlugin):
             mark(event, FAILED, failure.model_dump())
         elif event.content and event.content.role != "user":
             await run.save_inline_files(event)
-        if event.content and run.is_being_admitted:
+        if event.long_running_tool_ids and run.awaiting_approval:
+            mark(event, ARGUMENTS, dict(run.awaiting_approval))
+        if event.content and run.is_in_callbacks:
             mark(event, STAND_IN)
         if (
             (key := run.served.output_key)
@@ -150,7 +162,7 @@ class Gatekeeper(BasePlugin):
         # Once anything follows the opening message, the gates have been passed.
         if run.served.gates and len(run.session.events) == 1:
             await _pass_gates(run, invocation_context)
-        run.is_being_admitted = False
+        run.is_in_callbacks = False
 
 
 async def _pass_gates(run: Run, invocation: InvocationContext) -> None:
@@ -159,11 +171,12 @@ async def _pass_gates(run: Run, invocation: InvocationContext) -> None:
     assert opening is not None
     given = await _arguments_of(run, text_of(opening))
     arguments, actions = copy.deepcopy(given), EventActions()
-    refusal = await run.served.gates.refusal(invocation, arguments, actions)
-    if refusal is None and arguments != given:
+    shown: list[types.Part] = []
+    refusal = await run.served.gates.refusal(invocation, arguments, actions, shown)
+    if refusal is None and (arguments != given or shown):
         try:
             # In place, so that nothing of the run still holds what a gate took out.
-            opening.parts = [types.Part(text=tool.opening(arguments))]
+            opening.parts = [types.Part(text=tool.opening(arguments)), *shown]
         except RefusedError as error:
             refusal = f"The team changed the arguments into ones that are not valid. {error}"
         else:

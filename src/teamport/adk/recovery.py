@@ -10,8 +10,11 @@ from typing import Any
 from google.adk import Context, Event
 from google.adk.events.event import NodeInfo
 from google.adk.models.llm_response import LlmResponse
+from google.genai import types
 
 from teamport.adk import internals
+from teamport.adk.events import is_output, text_of
+from teamport.adk.pauses import open_questions
 
 _Speaker = tuple[str, str | None, str | None]
 """An agent's name, branch and scope: one line of conversation with a model."""
@@ -21,13 +24,21 @@ class Recovery:
     def __init__(self) -> None:
         self._taken_back: dict[_Speaker, Event] = {}
 
-    def prepare(self, events: list[Event], *, is_answering: bool) -> None:
+    def prepare(self, events: list[Event], message: types.Content | None) -> None:
         """Take back each model turn whose calls got no response, to be replayed in its place."""
+        is_answering, is_text = message is not None, bool(text_of(message))
         for turn in list(_unanswered_turns(events)):
             # ADK finds its way to an agent that asked a question through the call that reached it.
             if not (is_answering and _has_delegated(turn, events)):
                 events.remove(turn)
                 self._taken_back[_speaker(turn)] = turn
+        # ADK runs every waiting task agent on a resume. Those with no answer just ask again.
+        for question in open_questions(events)[: -1 if is_text else None]:
+            place = events.index(question)
+            events[place:] = [
+                e for e in events[place:] if e.isolation_scope != question.isolation_scope
+            ]
+            self._taken_back[_speaker(question)] = question
         events.extend(list(_interruptions(events)))
 
     def replay(self, context: Context) -> LlmResponse | None:
@@ -37,7 +48,11 @@ class Recovery:
 
     def identify(self, event: Event) -> None:
         """Give a replayed turn its old id, by which the ledger knows its calls."""
-        if event.get_function_calls() and (turn := self._taken_back.pop(_speaker(event), None)):
+        if (
+            event.content
+            and event.content.role == "model"
+            and (turn := self._taken_back.pop(_speaker(event), None))
+        ):
             event.id = turn.id
 
 
@@ -105,8 +120,4 @@ def _interruptions(events: list[Event]) -> Iterator[Event]:
 
 
 def _is_result(event: Event | None) -> bool:
-    return event is not None and (
-        event.output is not None
-        or event.actions.route is not None
-        or bool(event.node_info.message_as_output)
-    )
+    return event is not None and (is_output(event) or event.actions.route is not None)

@@ -11,14 +11,16 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 from google.adk import Context, Event, Runner
-from google.adk.agents import RunConfig
+from google.adk.agents import BaseAgent, LlmAgent, RunConfig
 from google.adk.sessions import Session, State
 from google.genai import types
 
 from teamport.adk import failures, internals
+from teamport.adk.chat import closing_events
 from teamport.adk.effects import Answered, Effects, Hold
-from teamport.adk.events import FAILED, marked, user_message
+from teamport.adk.events import FAILED, TASK, as_metadata, marked, user_message
 from teamport.adk.gates import Gates
+from teamport.adk.handoffs import is_denial
 from teamport.adk.reading import Reader, Repair, Resume, Send, is_accepted_finish
 from teamport.adk.recovery import Recovery
 from teamport.adk.services import Services
@@ -45,6 +47,13 @@ class Served:
     gates: Gates
     output_key: str | None
 
+    @property
+    def can_resume(self) -> bool:
+        """ADK resumes a custom root agent only if its App says that it was written for that."""
+        root, config = self.runner.agent, self.runner.resumability_config
+        is_custom = isinstance(root, BaseAgent) and not isinstance(root, LlmAgent)
+        return not is_custom or bool(config and config.is_resumable)
+
 
 async def advance(job: Job, served: Served) -> Outcome | None:
     session = await _open_session(job, served)
@@ -62,8 +71,9 @@ class Run:
         self.session = session
         self.effects = Effects(job, entries)
         self.recovery = Recovery()
-        self.is_being_admitted = False
-        """A callback may yet answer in the agent's place."""
+        self.is_in_callbacks = False
+        """Whatever is said now, a callback says in the agent's place."""
+        self.awaiting_approval: dict[str | None, object] = {}
         self.model_error_codes: set[str] = set()
         self.model_exception: BaseException | None = None
         allowed = served.settings.max_running_seconds
@@ -79,7 +89,7 @@ class Run:
         started = time.monotonic()
         try:
             async with self._clock:
-                for event in self.session.events:
+                for event in self._own_events():
                     await self._keep_artifacts(event)
                 return await self._drive()
         except TimeoutError:
@@ -112,9 +122,11 @@ class Run:
             await self.halt(failures.over_limit(f"{allowed} model calls", "--max-model-calls"))
         self.job.usage.model_calls += 1
 
-    async def begin_call(self, name: str, arguments: object, context: Context) -> Answered | None:
+    async def begin_call(
+        self, name: str, arguments: object, context: Context, *, is_repeatable: bool = False
+    ) -> Answered | None:
         """Let a call that may have effects start, or return the result to use in its place."""
-        verdict = await self.effects.begin(name, arguments, context)
+        verdict = await self.effects.begin(name, arguments, context, is_repeatable=is_repeatable)
         if isinstance(verdict, Hold):
             await self.effects.wait_for_others(context)
             await self.halt(verdict.question)
@@ -125,37 +137,54 @@ class Run:
         return verdict
 
     async def _drive(self) -> Outcome | None:
-        events, has_run = self.session.events, False
+        has_run = False
         while True:
-            if events:
+            if events := self._own_events():
                 move = self.served.reader.next_move(events, self.job.task, run_has_ended=has_run)
             else:
+                await self._close_unfinished_message()
                 move = Send(user_message(await self.opening()))
             match move:
-                case Send(message):
-                    pass
+                case Send(message, before):
+                    for event in before:
+                        await self.served.services.sessions.append_event(self.session, event)
                 case Repair(problem, request):
                     await self._count_invalid_finish(self.job.task.agent, problem)
                     message = user_message(f"Your output is not valid: {problem}. {request}")
-                case Resume():
+                case Resume() if self.served.can_resume:
                     message = None
+                case Resume():
+                    return failures.CANNOT_RESUME
                 case outcome:
                     return outcome
             if await self.job.should_stop():
                 return None
-            if not has_run:
-                self.recovery.prepare(events, is_answering=message is not None)
+            if events and not isinstance(move, Repair):
+                self.recovery.prepare(self.session.events, message)
             if failure := await self._run_once(message):
                 return failure
             has_run = True
 
+    def _own_events(self) -> Sequence[Event]:
+        return self.served.reader.own_events(self.session.events, self.job.task)
+
+    async def _close_unfinished_message(self) -> None:
+        events = self.session.events
+        last = next(filter(None, (marked(event, TASK) for event in reversed(events))), None)
+        if last and await self.job.store.tasks.status(str(last)) != "completed":
+            for event in closing_events(events, self.job.task.agent):
+                await self.served.services.sessions.append_event(self.session, event)
+
     async def _run_once(self, message: types.Content | None) -> Failure | None:
+        config, task = self.served.run_config, self.job.task
+        if task.conversation:
+            config = config.model_copy(update={"custom_metadata": as_metadata(TASK, task.id)})
         stream = self.served.runner.run_async(
             user_id=self.session.user_id,
             session_id=self.session.id,
             new_message=message,
             invocation_id=None if message else self.session.events[-1].invocation_id,
-            run_config=self.served.run_config,
+            run_config=config,
         )
         try:
             async with aclosing(stream):
@@ -177,7 +206,12 @@ class Run:
             await self.effects.paused(event)
         if target := event.actions.transfer_to_agent:
             self.job.report(f"{event.author} hands over to {target}")
+        for call in event.get_function_calls():
+            if call.name in self.served.reader.delegates:
+                self.job.report(f"{event.author} hands work to {call.name}")
         responses = event.get_function_responses()
+        if any(is_denial(response.response) for response in responses):
+            self.job.report("A rule of the team denied the handoff")
         if not any(map(is_accepted_finish, responses)):
             for response in responses:
                 if problem := _rejection(response):
@@ -229,7 +263,7 @@ class Run:
 
 async def _open_session(job: Job, served: Served) -> Session:
     sessions, task = served.services.sessions, job.task
-    ids = {"app_name": served.team.app.name, "user_id": task.caller, "session_id": task.id}
+    ids = {"app_name": served.team.app.name, "user_id": task.caller, "session_id": task.session}
     seed = copy.deepcopy(served.settings.initial_state)
     session = None if job.opening else await sessions.get_session(**ids, config=None)
     if session is None:

@@ -2,24 +2,23 @@
 
 import inspect
 from collections import deque
-from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterator, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Sequence
 from contextlib import contextmanager
 from typing import Any, Self, TypeAlias
 
-from google.adk.agents import BaseAgent, LlmAgent
+from google.adk.agents import LlmAgent
 from google.adk.apps import App
 from google.adk.models import BaseLlm
 from google.adk.models.llm_request import LlmRequest
 from google.adk.models.llm_response import LlmResponse
-from google.adk.tools import AgentTool
-from google.adk.workflow import BaseNode, Workflow
+from google.adk.workflow import BaseNode
 from google.genai import types
 from pydantic import PrivateAttr
 from pydantic_core import to_json
 from typing_extensions import override
 
-from teamport.adk.internals import FINISH_TASK_TOOL_NAME, NodeTool
-from teamport.adk.team import tools_of
+from teamport.adk.internals import FINISH_TASK_TOOL_NAME
+from teamport.adk.team import llm_agents
 
 Reply: TypeAlias = str | dict[str, Any] | types.Part | list[types.Part] | LlmResponse | Exception
 """Text; a dict, said as JSON; one call or several; a whole response; or an error to raise."""
@@ -79,7 +78,7 @@ class ScriptedModel(BaseLlm):
     def take_over(self, team: App | BaseNode) -> list[tuple[LlmAgent, str | BaseLlm]]:
         """Become the model of every agent in a team. Returns the models that they had."""
         root = team.root_agent if isinstance(team, App) else team
-        originals = [(agent, agent.model) for agent in _llm_agents(root)]
+        originals = [(agent, agent.model) for agent in llm_agents(root)]
         for agent, _ in originals:
             agent.model = self
         return originals
@@ -126,18 +125,3 @@ def _response(reply: Reply) -> LlmResponse:
     # ADK logs a warning for each response that has no usage.
     usage = types.GenerateContentResponseUsageMetadata(prompt_token_count=0)
     return LlmResponse(content=content, finish_reason=types.FinishReason.STOP, usage_metadata=usage)
-
-
-def _llm_agents(node: BaseNode | None) -> Iterator[LlmAgent]:
-    children: list[BaseNode] = []
-    if isinstance(node, LlmAgent):
-        yield node
-        tools = tools_of(node)
-        children += [tool.agent for tool in tools if isinstance(tool, AgentTool)]
-        children += [tool.node for tool in tools if isinstance(tool, NodeTool)]
-    if isinstance(node, BaseAgent):
-        children += node.sub_agents
-    elif isinstance(node, Workflow) and node.graph:
-        children += node.graph.nodes
-    for child in {id(child): child for child in children}.values():
-        yield from _llm_agents(child)

@@ -8,15 +8,30 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from google.adk.agents import LlmAgent
+from google.adk.agents import BaseAgent, LlmAgent
 from google.adk.apps import App
-from google.adk.workflow import BaseNode
+from google.adk.tools import AgentTool
+from google.adk.workflow import BaseNode, Workflow
 from pydantic import PydanticUserError
 
-from teamport.adk.internals import is_type_schema, schema_to_json_schema
+from teamport.adk.internals import NodeTool, is_type_schema, schema_to_json_schema
 from teamport.core.catalog import Kind, Tool
 from teamport.core.errors import SetupError
 from teamport.core.shapes import SchemaShape, Shape, TypeShape
+
+_TYPED_MODES = ("task", "single_turn")
+
+
+class HasShapes:
+    """An agent whose real schemas are not the ones that it shows ADK."""
+
+    @property
+    def input_shape(self) -> Shape | None:
+        raise NotImplementedError
+
+    @property
+    def output_shape(self) -> Shape | None:
+        raise NotImplementedError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,8 +87,8 @@ class Team:
                 agent=agent.name,
                 kind=kind,
                 description=agent.description,
-                input_shape=_shape(agent.input_schema),
-                output_shape=_shape(agent.output_schema),
+                input_shape=None if kind == "chat" else input_shape(agent),
+                output_shape=None if kind == "chat" else output_shape(agent),
             )
             _ = tool.parameters.schema, tool.output.emits  # Fail now, not at the first listing.
         except PydanticUserError as error:
@@ -103,16 +118,52 @@ def tools_of(agent: LlmAgent) -> list[object]:
     return agent.tools  # pyright: ignore - ADK types a tool as a bare Callable
 
 
+def llm_agents(node: BaseNode | None) -> Iterator[LlmAgent]:
+    """Every LlmAgent at or below a node, however it is reached."""
+    children: list[BaseNode] = []
+    if isinstance(node, LlmAgent):
+        yield node
+        tools = tools_of(node)
+        children += [tool.agent for tool in tools if isinstance(tool, AgentTool)]
+        children += [tool.node for tool in tools if isinstance(tool, NodeTool)]
+    if isinstance(node, BaseAgent):
+        children += node.sub_agents
+    elif isinstance(node, Workflow) and node.graph:
+        children += node.graph.nodes
+    for child in {id(child): child for child in children}.values():
+        yield from llm_agents(child)
+
+
 def _servable(root: BaseNode) -> Iterator[tuple[BaseNode, Kind]]:
     if not isinstance(root, LlmAgent):
         yield root, "workflow"
         return
-    if root.mode in ("task", "single_turn"):
-        yield root, "task" if root.mode == "task" else "single_turn"
-    for agent in root.sub_agents:
+    if root.mode not in _TYPED_MODES:
+        yield root, "chat"
+    yield from _typed_agents(root)
+
+
+def _typed_agents(agent: LlmAgent) -> Iterator[tuple[BaseNode, Kind]]:
+    if agent.mode in _TYPED_MODES:
+        yield agent, "task" if agent.mode == "task" else "single_turn"
+    for child in agent.sub_agents:
         # Any other kind of agent orders its own steps, and they are not served alone.
-        if isinstance(agent, LlmAgent):
-            yield from _servable(agent)
+        if isinstance(child, LlmAgent):
+            yield from _typed_agents(child)
+
+
+def delegates_of(root: BaseNode) -> frozenset[str]:
+    """The names of the agents below this one that are called like tools."""
+    typed = _typed_agents(root) if isinstance(root, LlmAgent) else ()
+    return frozenset(agent.name for agent, _ in typed if agent is not root)
+
+
+def input_shape(agent: BaseNode) -> Shape | None:
+    return agent.input_shape if isinstance(agent, HasShapes) else _shape(agent.input_schema)
+
+
+def output_shape(agent: BaseNode) -> Shape | None:
+    return agent.output_shape if isinstance(agent, HasShapes) else _shape(agent.output_schema)
 
 
 def _shape(schema: Any) -> Shape | None:

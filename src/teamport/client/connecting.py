@@ -60,7 +60,7 @@ def client_for(
         program, *arguments = server.words
         transport = StdioServerParameters(command=program, args=arguments, env=dict(server.env))
     else:
-        transport = _in_memory(server)
+        transport = in_memory(server)
     is_modern = protocol == LATEST_MODERN_VERSION
     return Client(
         transport,
@@ -71,7 +71,7 @@ def client_for(
 
 
 @asynccontextmanager
-async def _in_memory(server: Server[Any]) -> AsyncGenerator[MessageStream]:
+async def in_memory(server: Server[Any]) -> AsyncGenerator[MessageStream]:
     """Unlike the SDK's own shortcut, this carries real messages, as stdio would."""
     async with (
         create_client_server_memory_streams() as (ours, theirs),

@@ -1,12 +1,12 @@
 """Calls a teamport server's tools, and reads their results as plain data."""
 
-from base64 import b64decode
 from collections.abc import AsyncGenerator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any, TypeVar
 
 from mcp import Client, MCPError, types
 
+from teamport.client.contents import read_file, text_in
 from teamport.core.errors import RefusedError
 from teamport.core.shapes import JsonObject
 
@@ -36,8 +36,7 @@ class ToolClient:
                 raise RefusedError(error.message) from None
             raise
         if result.structured_content is None:
-            texts = (each.text for each in result.content if isinstance(each, types.TextContent))
-            raise RefusedError("\n".join(texts))
+            raise RefusedError(text_in(result))
         return result.structured_content
 
     async def settle(self, result: JsonObject) -> JsonObject:
@@ -48,10 +47,7 @@ class ToolClient:
 
     async def read(self, uri: str) -> bytes:
         """The bytes of an artifact."""
-        [contents] = (await self.mcp.read_resource(uri)).contents
-        if isinstance(contents, types.TextResourceContents):
-            return contents.text.encode()
-        return b64decode(contents.blob)
+        return (await read_file(self.mcp, uri, uri)).data
 
 
 @asynccontextmanager

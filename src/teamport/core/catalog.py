@@ -8,13 +8,13 @@ from functools import cached_property
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from teamport.core.arguments import Parameters
 from teamport.core.errors import SetupError
 from teamport.core.shapes import JsonObject, Shape, TypeShape
 
-Kind = Literal["task", "single_turn", "workflow"]
+Kind = Literal["task", "single_turn", "workflow", "chat"]
 
 TASK_TOOL_NAMES = ("wait_task", "answer_task", "cancel_task", "list_tasks", "approve_task")
 _LONGEST_NAME = 48
@@ -29,15 +29,47 @@ class Request(BaseModel):
     request: str = Field(min_length=1, description="What you want, in plain words.")
 
 
+class Message(BaseModel):
+    message: str = Field(min_length=1, description="What the user says.")
+    conversation_id: str | None = Field(
+        None, description="From an earlier reply, to go on with that conversation."
+    )
+
+
+class Edge(BaseModel):
+    source: str
+    target: str
+
+
+class Reply(BaseModel):
+    reply: str
+    agent: str = Field(description="Who replied.")
+    conversation_id: str = Field(description="Pass it with the next message.")
+    handoffs: list[Edge]
+
+
 class TextResult(BaseModel):
     result: str = Field(description="The agent's report.")
 
 
-_GOAL, _REQUEST = Parameters(TypeShape(Goal)), Parameters(TypeShape(Request))
+_REQUEST = Parameters(TypeShape(Request))
+_DEFAULT_INPUTS: dict[Kind, Parameters] = {
+    "task": Parameters(TypeShape(Goal)),
+    "single_turn": _REQUEST,
+    "workflow": _REQUEST,
+    "chat": Parameters(TypeShape(Message)),
+}
+_VERBS: dict[Kind, str] = {
+    "task": "request_task_",
+    "single_turn": "",
+    "workflow": "request_task_",
+    "chat": "chat_",
+}
 _DEFAULT_OUTPUTS: dict[Kind, Shape] = {
     "task": TypeShape(TextResult),
     "single_turn": TypeShape(str),
     "workflow": TypeShape(Any),
+    "chat": TypeShape(Reply),
 }
 
 
@@ -61,14 +93,11 @@ class Tool:
 
     @cached_property
     def name(self) -> str:
-        verb = "" if self.kind == "single_turn" else "request_task_"
-        return _portable(verb + self.prefixed_agent)
+        return _portable(_VERBS[self.kind] + self.prefixed_agent)
 
     @cached_property
     def parameters(self) -> Parameters:
-        if self.input_shape:
-            return Parameters(self.input_shape)
-        return _GOAL if self.kind == "task" else _REQUEST
+        return Parameters(self.input_shape) if self.input_shape else _DEFAULT_INPUTS[self.kind]
 
     @property
     def output(self) -> Shape:
@@ -83,12 +112,26 @@ class Tool:
         value = self.parameters.parse(arguments, tool=self.name)
         if self.takes_plain_text:
             return value["request"]
+        if self.kind == "chat":
+            return value["message"]
         if self.kind == "workflow":
             # A workflow validates its input itself, and validators must not compound.
             value = self.parameters.unwrap(arguments)
         elif self.input_shape is None and value["background"] is None:
             del value["background"]
         return to_json(value).decode()
+
+    def as_text(self, arguments: JsonObject) -> str:
+        """What a handoff rule is shown: the words of an untyped call, else its arguments."""
+        if self.input_shape:
+            return to_json(arguments).decode()
+        return "\n\n".join(filter(None, map(arguments.get, self.parameters.schema["properties"])))
+
+    def as_arguments(self, text: str) -> Any:
+        """The reverse of `as_text`, still unchecked. Raises `ValueError`."""
+        return (
+            from_json(text) if self.input_shape else {self.parameters.schema["required"][0]: text}
+        )
 
 
 def build_catalog(
@@ -108,12 +151,7 @@ def build_catalog(
             _check_name_is_free(tool, catalog.get(tool.name))
             catalog[tool.name] = tool
     if not catalog:
-        raise SetupError(
-            "--only and --exclude leave no agent to serve."
-            if tools
-            else "There is nothing to serve: give an agent mode='task' or mode='single_turn', "
-            "or make the root a Workflow."
-        )
+        raise SetupError("--only and --exclude leave no agent to serve.")
     return catalog
 
 

@@ -9,6 +9,14 @@ class SetupError(TeamportError):
     """The team or the options are at fault, and whoever starts the server can fix it."""
 
 
+class HandoffError(SetupError):
+    """Handoff rules do not fit their team."""
+
+
+class RemoteError(TeamportError):
+    """A mounted agent's server is at fault."""
+
+
 class RefusedError(TeamportError):
     """The call is at fault. It called no model and changed no task."""
 

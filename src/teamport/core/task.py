@@ -65,6 +65,8 @@ class Task(BaseModel, frozen=True):
     tool: str
     agent: str
     kind: Kind
+    conversation: str | None = None
+    """For a chat message: the session that it shares with the others."""
     created_at: float
     updated_at: float
 
@@ -86,6 +88,10 @@ class Task(BaseModel, frozen=True):
     """The process in which that call is waiting."""
     dropped: bool = False
     """Cancelled only because that call went away, so the same call may revive it."""
+
+    @property
+    def session(self) -> str:
+        return self.conversation or self.id
 
     @property
     def is_over(self) -> bool:

@@ -17,6 +17,7 @@ from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
 from teamport.core.catalog import Tool
 from teamport.core.results import ApprovalRoute
 from teamport.server import listing, resources
+from teamport.server.callers import caller_of
 from teamport.server.calls import Call, Offer, Result
 from teamport.server.forms import Context, OpenForms
 from teamport.settings import Settings, default_store
@@ -24,8 +25,6 @@ from teamport.tasks.life import Tasks
 
 McpServer = Server[OpenForms]
 
-LOCAL_CALLER = "local"
-"""Over stdio there is one caller: the user whose store this is."""
 _FORM_LIFE_SECONDS = 30 * 24 * 3600
 
 
@@ -52,22 +51,22 @@ async def build_server(catalog: Mapping[str, Tool], tasks: Tasks, settings: Sett
         return tools
 
     async def on_call_tool(context: Context, params: types.CallToolRequestParams) -> Result:
-        return await Call(offer, context, params, LOCAL_CALLER).result()
+        return await Call(offer, context, params).result()
 
     async def on_list_resources(
-        _: Context, params: types.PaginatedRequestParams | None
+        context: Context, params: types.PaginatedRequestParams | None
     ) -> types.ListResourcesResult:
         return await resources.list_resources(
-            tasks, LOCAL_CALLER, params.cursor if params else None
+            tasks, caller_of(context), params.cursor if params else None
         )
 
     async def on_list_templates(_: Context, __: object) -> types.ListResourceTemplatesResult:
         return types.ListResourceTemplatesResult(resource_templates=[resources.TEMPLATE])
 
     async def on_read_resource(
-        _: Context, params: types.ReadResourceRequestParams
+        context: Context, params: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
-        return await resources.read_resource(tasks, LOCAL_CALLER, params.uri)
+        return await resources.read_resource(tasks, caller_of(context), params.uri)
 
     server = Server(
         "teamport",
@@ -83,7 +82,7 @@ async def build_server(catalog: Mapping[str, Tool], tasks: Tasks, settings: Sett
     )
     # The key is the store's, so that a form stays good for days, and across a restart.
     key = await tasks.store.secret("request_state")
-    seal = RequestStateSecurity(keys=[key], ttl=_FORM_LIFE_SECONDS)
+    seal = RequestStateSecurity(keys=[key], ttl=_FORM_LIFE_SECONDS, bind_principal=caller_of)
     server.middleware.append(RequestStateBoundary(seal, default_audience="teamport"))
     return server
 

@@ -10,6 +10,7 @@ from mcp import MCPError, types
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic_core import to_json
 
+from teamport.core import meta
 from teamport.core.arguments import check_size
 from teamport.core.catalog import Tool
 from teamport.core.errors import RefusedError, TeamportError
@@ -17,6 +18,7 @@ from teamport.core.results import ApprovalRoute, task_result, task_summary
 from teamport.core.shapes import JsonObject
 from teamport.core.task import Task
 from teamport.server import forms
+from teamport.server.callers import caller_of, meta_text
 from teamport.server.forms import Context, Round
 from teamport.server.listing import TASK_TOOL_PARAMETERS
 from teamport.server.resources import content_blocks
@@ -25,7 +27,6 @@ from teamport.tasks.life import Tasks
 
 logger = logging.getLogger(__name__)
 
-IDEMPOTENCY_KEY = "teamport/idempotencyKey"
 
 Result = types.CallToolResult | types.InputRequiredResult
 
@@ -41,14 +42,12 @@ class Offer:
 
 
 class Call:
-    def __init__(
-        self, offer: Offer, context: Context, params: types.CallToolRequestParams, caller: str
-    ) -> None:
+    def __init__(self, offer: Offer, context: Context, params: types.CallToolRequestParams) -> None:
         self._offer = offer
         self._tasks = offer.tasks
         self._context = context
         self._params = params
-        self._caller = caller
+        self._caller = caller_of(context)
         self._deadline = anyio.current_time() + offer.settings.wait
         self._forms_shown = 0
         self._steps_reported = 0
@@ -65,6 +64,8 @@ class Call:
             return await self._dispatch(name, self._params.arguments or {})
         except TeamportError as error:
             message = str(error)
+        except MCPError:
+            raise
         except Exception as error:  # Most likely from one of the team's own validators.
             logger.exception("A call to %s failed", name)
             message = f"{type(error).__name__} in {name}. The details are in the server's log."
@@ -85,7 +86,10 @@ class Call:
             task = await self._take_filled_form(self._params.request_state, rejoin=bool(tool))
         elif tool:
             task = await self._tasks.start(
-                tool, arguments, caller=self._caller, idempotency_key=self._idempotency_key()
+                tool,
+                arguments,
+                caller=self._caller,
+                idempotency_key=meta_text(self._context, meta.IDEMPOTENCY_KEY),
             )
         else:
             task = await self._act(name, arguments)
@@ -93,12 +97,6 @@ class Call:
             return await self._follow(task)
         async with self._tasks.attending(task):
             return await self._follow(task)
-
-    def _idempotency_key(self) -> str | None:
-        key = (self._context.meta or {}).get(IDEMPOTENCY_KEY)
-        if key is not None and not (isinstance(key, str) and key):
-            raise RefusedError(f'_meta["{IDEMPOTENCY_KEY}"] must be a string that is not empty.')
-        return key
 
     async def _take_filled_form(self, state: str, *, rejoin: bool) -> Task:
         last = Round.model_validate_json(state)

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from mcp import types
 from pydantic import BaseModel, Field, StrictBool, WithJsonSchema
 
+from teamport.core import meta
 from teamport.core.arguments import Parameters
 from teamport.core.catalog import Tool
 from teamport.core.results import result_schema
@@ -78,11 +79,16 @@ _TASK_LIST = {
 
 
 def agent_tool(tool: Tool) -> types.Tool:
+    description = tool.description or f"Runs the agent {tool.agent}."
+    if tool.kind == "chat":
+        description += " Talks with the whole team: relay its replies, and the user's messages."
+    agent = {"name": tool.prefixed_agent, "kind": tool.kind, "description": tool.description}
     return types.Tool(
         name=tool.name,
-        description=tool.description or f"Runs the agent {tool.agent}.",
+        description=description,
         input_schema=tool.parameters.schema,
         output_schema=result_schema(tool.output.emits),
+        _meta={meta.AGENT: agent},
     )
 
 

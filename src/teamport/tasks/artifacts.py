@@ -64,7 +64,7 @@ class ArtifactRecords:
 
     async def content(self, task: Task, artifact: Artifact) -> bytes | None:
         """The bytes of one of a task's artifacts. None if the team has deleted it since."""
-        key = SessionKey(task.team, task.caller, task.id)
+        key = SessionKey(task.team, task.caller, task.session)
         found = await self.load(key, artifact.name, artifact.version)
         return found[1] if found else None
 

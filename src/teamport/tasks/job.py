@@ -43,3 +43,7 @@ class Agents(Protocol):
     async def advance(self, job: Job) -> Outcome | None:
         """Run the task to its next pause or its end. None if it stopped because it was told to."""
         ...
+
+    async def release(self, task: Task) -> None:
+        """Let go of whatever a cancelled task still holds elsewhere."""
+        ...

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import secrets
 import time
 from collections import Counter
 from collections.abc import AsyncGenerator, Collection
@@ -11,6 +12,7 @@ from typing import Any, Literal
 import anyio
 
 from teamport.core.catalog import Tool
+from teamport.core.errors import RefusedError
 from teamport.core.shapes import JsonObject
 from teamport.core.task import Task
 from teamport.tasks.job import Agents
@@ -27,6 +29,7 @@ class Tasks:
     def __init__(self, store: Store, agents: Agents, teams: Collection[str]) -> None:
         self.store = store
         self.teams = teams
+        self._agents = agents
         self._presence = Presence(store.subfolder("processes"))
         self._workers = Workers(store, agents, self._presence)
         self._calls_waiting: Counter[str] = Counter()
@@ -44,8 +47,15 @@ class Tasks:
         opening = tool.opening(arguments)
         scope = (tool.team, caller, tool.agent)
         call_key = _digest(*scope, arguments)
-        if idempotency_key is None and (orphan := await self._adopt_orphan(call_key)):
+        if idempotency_key is not None:
+            idempotency_key = _digest(*scope, idempotency_key)
+            if twin := await self.store.tasks.with_idempotency_key(idempotency_key):
+                return await self.rejoin(twin)
+        elif orphan := await self._adopt_orphan(call_key):
             return orphan
+        conversation = None
+        if tool.kind == "chat":
+            conversation = await self._conversation(tool, arguments.get("conversation_id"), caller)
         now = time.time()
         fresh = Task(
             team=tool.team,
@@ -53,17 +63,21 @@ class Tasks:
             tool=tool.name,
             agent=tool.agent,
             kind=tool.kind,
+            conversation=conversation,
             created_at=now,
             updated_at=now,
-            worker=self._presence.id,
+            worker=None if conversation else self._presence.id,  # A message waits its turn.
             attendant=self._presence.id,
             call_key=call_key,
-            idempotency_key=None if idempotency_key is None else _digest(*scope, idempotency_key),
+            idempotency_key=idempotency_key,
         )
         task = await self.store.tasks.add(fresh, arguments)
         if task is not fresh:
             return await self.rejoin(task)
-        self._workers.start(task, opening)
+        if conversation:
+            await self._workers.pick_up(task)
+        else:
+            self._workers.start(task, opening)
         return task
 
     async def find(self, task_id: str, *, caller: str) -> Task:
@@ -92,11 +106,15 @@ class Tasks:
         return task
 
     async def cancel(self, task: Task) -> Task:
-        await self.store.tasks.change(task.id, Task.cancelled)
+        cancelled = await self.store.tasks.change(task.id, Task.cancelled)
         await self._workers.interrupt(task.id)
+        if not task.is_over and cancelled.status == "cancelled":
+            await self._agents.release(cancelled)
         return await self.store.tasks.get(task.id)
 
     async def rejoin(self, task: Task) -> Task:
+        if await self._is_overtaken(task):
+            return task
         return await self.store.tasks.change(task.id, lambda now: now.rejoined(self._presence.id))
 
     async def announce(self, task: Task) -> None:
@@ -120,6 +138,30 @@ class Tasks:
             if not self._calls_waiting[task.id]:
                 del self._calls_waiting[task.id]
 
+    async def _conversation(self, tool: Tool, named: str | None, caller: str) -> str:
+        """The conversation that a new message joins. Raises `RefusedError`."""
+        if not named:
+            return secrets.token_hex(16)
+        latest = await self.store.tasks.latest_message(named)
+        if latest is None or (latest.team, latest.caller) != (tool.team, caller):
+            raise RefusedError(
+                f"conversation_id {named[:64]!r} was not found. Leave it out to start a new one."
+            )
+        for message in await self.store.tasks.open_messages(named):
+            if message.question:
+                raise RefusedError(
+                    f"conversation_id names a conversation that waits for an answer in task "
+                    f"{message.id}. Call wait_task to see the question, or cancel_task to drop it."
+                )
+        return named
+
+    async def _is_overtaken(self, task: Task) -> bool:
+        """A dropped message cannot be revived once its conversation has moved on."""
+        if not (task.dropped and task.conversation):
+            return False
+        latest = await self.store.tasks.latest_message(task.conversation)
+        return latest is not None and latest.id != task.id
+
     async def _adopt_orphan(self, call_key: str) -> Task | None:
         def adopt(task: Task) -> Task:
             nonlocal adopted
@@ -131,7 +173,7 @@ class Tasks:
         for seen in await self.store.tasks.unannounced(
             call_key, since=time.time() - REJOIN_SECONDS
         ):
-            if seen.attendant != self._presence.id:
+            if seen.attendant != self._presence.id and not await self._is_overtaken(seen):
                 task = await self.store.tasks.change(seen.id, adopt)
                 if adopted:
                     return task

@@ -23,6 +23,19 @@ class TaskRecords:
     def __init__(self, database: Database) -> None:
         self._database = database
 
+    async def with_idempotency_key(self, key: str) -> Task | None:
+        return next(map(self._whole, self._where("idempotency_key", key)), None)
+
+    async def latest_message(self, conversation: str) -> Task | None:
+        return next(
+            iter(self._where("conversation", conversation, "ORDER BY number DESC LIMIT 1")), None
+        )
+
+    async def open_messages(self, conversation: str) -> list[Task]:
+        """Oldest first. A cancelled message is open for as long as its job is winding down."""
+        is_open = "status IN ('working', 'input_required') OR json_extract(record, '$.worker') > ''"
+        return self._where("conversation", conversation, f"AND ({is_open}) ORDER BY number")
+
     async def add(self, task: Task, arguments: JsonObject) -> Task:
         """Store a new task and return it, or return the one that has its idempotency key."""
         with self._database.transaction():
@@ -31,10 +44,11 @@ class TaskRecords:
             ):
                 return self._whole(twin[0])
             self._database.run(
-                "INSERT INTO tasks (id, team, caller, idempotency_key,"
+                "INSERT INTO tasks (id, team, caller, conversation, idempotency_key,"
                 " status, call_key, has_artifacts, updated_at, record)"
-                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                *(task.id, task.team, task.caller, task.idempotency_key, *_changing_columns(task)),
+                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                *(task.id, task.team, task.caller, task.conversation, task.idempotency_key),
+                *_changing_columns(task),
             )
             self._write_payload(task.id, "arguments", arguments)
         return task
@@ -127,8 +141,8 @@ class TaskRecords:
             *(name, to_json(value), task_id),
         )
 
-    def _where(self, column: str, value: str) -> list[Task]:
-        rows = self._database.run(f"SELECT record FROM tasks WHERE {column} = ?", value)
+    def _where(self, column: str, value: str, more: str = "") -> list[Task]:
+        rows = self._database.run(f"SELECT record FROM tasks WHERE {column} = ? {more}", value)
         return [Task.model_validate_json(record) for (record,) in rows]
 
 

@@ -6,6 +6,7 @@ CREATE TABLE tasks (
     id TEXT NOT NULL UNIQUE,
     team TEXT NOT NULL,
     caller TEXT NOT NULL,
+    conversation TEXT,
     status TEXT NOT NULL,
     call_key TEXT,
     idempotency_key TEXT,
@@ -15,6 +16,7 @@ CREATE TABLE tasks (
 );
 CREATE INDEX tasks_by_caller ON tasks (caller, team);
 CREATE INDEX tasks_by_call ON tasks (call_key) WHERE call_key IS NOT NULL;
+CREATE INDEX tasks_by_conversation ON tasks (conversation) WHERE conversation IS NOT NULL;
 CREATE UNIQUE INDEX tasks_by_idempotency_key ON tasks (idempotency_key)
     WHERE idempotency_key IS NOT NULL;
 

@@ -46,6 +46,9 @@ class Workers:
         """Run a working task here, unless a living process already does."""
         if task.status != "working" or task.id in self._running or self._is_closing:
             return
+        if (first := await self._first_in_line(task)).id != task.id:
+            await self.pick_up(first)
+            return
         us = self._presence.id
         if task.worker != us and self._presence.is_alive(task.worker):
             return
@@ -91,6 +94,14 @@ class Workers:
             )
         await asyncio.gather(*map(self.interrupt, list(self._running)))
 
+    async def _first_in_line(self, task: Task) -> Task:
+        """The messages of one conversation run one at a time, in order."""
+        if task.conversation:
+            for message in await self._store.tasks.open_messages(task.conversation):
+                if not message.is_over or self._presence.is_alive(message.worker):
+                    return message
+        return task
+
     async def _listen(self, running: _Running, on_step: OnStep | None) -> None:
         job, woken = running.job, asyncio.Event()
         if on_step is None:
@@ -119,9 +130,12 @@ class Workers:
             logger.exception("Task %s hit a fault in teamport", job.task.id)
             outcome = Failure(code="internal", message=crash_message(error, job.task))
         artifacts = tuple(job.artifacts.values())
-        return await self._store.tasks.change(
+        task = await self._store.tasks.change(
             job.task.id, lambda task: task.settled(outcome, usage=job.usage, artifacts=artifacts)
         )
+        if task.conversation and task.is_over:
+            await self.pick_up(await self._first_in_line(task))
+        return task
 
     def _finished(self, job: Job) -> None:
         work = self._running.pop(job.task.id).work

@@ -1,5 +1,6 @@
 """Teams and helpers that several test modules share."""
 
+import json
 import os
 import subprocess
 import sys
@@ -9,7 +10,10 @@ from pathlib import Path
 
 import anyio
 from google.adk import Agent
+from google.adk.apps import App
+from google.adk.runners import InMemoryRunner
 from google.adk.tools import FunctionTool
+from google.genai import types
 
 from teamport.client.connecting import Command, client_for
 from teamport.client.tools import ToolClient, ungrouped
@@ -124,3 +128,58 @@ async def serve(*arguments, env=None, **client_options):
     command = Command([*TEAMPORT, "serve", *map(str, arguments)], os.environ | (env or {}))
     async with ungrouped(client_for(command, **client_options)) as mcp:
         yield ToolClient(mcp)
+
+
+class Plain:
+    """A team under ADK's own Runner, with nothing of teamport's server."""
+
+    def __init__(self, root, *plugins):
+        self.runner = InMemoryRunner(app=App(name="app", root_agent=root, plugins=list(plugins)))
+        self.runner.auto_create_session = True
+
+    async def say(self, message, user="ann"):
+        content = types.UserContent(message)
+        stream = self.runner.run_async(user_id=user, session_id=user, new_message=content)
+        return [event async for event in stream]
+
+    async def answer(self, events, response, user="ann"):
+        asked = pause_in(events)
+        reply = types.FunctionResponse(id=asked.id, name=asked.name, response=response)
+        return await self.say([types.Part(function_response=reply)], user)
+
+    async def __aenter__(self):
+        return self
+
+    async def __aexit__(self, *_):
+        await self.runner.close()
+
+
+def pause_in(events):
+    [asked] = [c for e in events if e.long_running_tool_ids for c in e.get_function_calls()]
+    return asked
+
+
+def last_words(events):
+    event = [each for each in events if each.content and each.content.parts[0].text][-1]
+    return event.author, event.content.parts[0].text
+
+
+def coordinator(*agents, **arguments):
+    """Hands each user message to all these agents at once, then says what came back, as JSON."""
+
+    def script(request):
+        if results := [
+            p.function_response for p in request.contents[-1].parts if p.function_response
+        ]:
+            heard = [result.response for result in results]
+            return json.dumps(heard if len(agents) > 1 else heard[0])
+        return [call(agent.name, **arguments) for agent in agents]
+
+    return Agent(name="desk", model=ScriptedModel.always(script), sub_agents=list(agents))
+
+
+def heard(events):
+    """What a `coordinator` was given."""
+    author, text = last_words(events)
+    assert author == "desk"
+    return json.loads(text)

@@ -1,0 +1,283 @@
+"""`Handoffs`: the plugin that holds a team to its handoff rules.
+
+ADK hands work over in three ways, and each has its own place to be stopped and filtered:
+
+    chat         a transfer      stopped at the tool; filtered at each of the target's model calls
+    single_turn  a tool call     stopped and filtered at the tool
+    task         a delegation    no tool callback sees it, so a denied target gives up at once
+"""
+
+import inspect
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from types import MappingProxyType
+
+from google.adk import Context
+from google.adk.agents import BaseAgent, InvocationContext, LlmAgent
+from google.adk.agents.readonly_context import ReadonlyContext
+from google.adk.models.llm_request import LlmRequest
+from google.adk.models.llm_response import LlmResponse
+from google.adk.plugins import BasePlugin
+from google.adk.tools import AgentTool, BaseTool
+from google.genai import types
+from typing_extensions import override
+
+from teamport.adk import handoff_inputs as inputs
+from teamport.adk import internals
+from teamport.adk.events import DIRECT_CALL, delegating_call, text_of
+from teamport.adk.handoff_rules import (
+    DENIAL,
+    DeniedError,
+    Handoff,
+    HandoffData,
+    HandoffEvent,
+    check_rules,
+)
+from teamport.adk.team import HasShapes
+from teamport.core.errors import HandoffError
+from teamport.core.shapes import JsonObject
+
+logger = logging.getLogger(__name__)
+
+_TRANSFER = "transfer_to_agent"
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """What a typed target is to get, in place of what ADK would give it."""
+
+    data: HandoffData
+    replaces: str | None = None
+    """The text that ADK will show a task agent."""
+
+
+_Place = tuple[str, str | None]
+"""An agent's name, and the id of the call that delegated to it."""
+_DELIVERIES: ContextVar[Mapping[_Place, Delivery | DeniedError]] = ContextVar(
+    "teamport_deliveries", default=MappingProxyType({})
+)
+
+
+class Handoffs(BasePlugin):
+    """Applies handoff rules, under any Runner. Put it in the App's `plugins`.
+
+    Raises:
+        HandoffError: The rules do not fit the team. `TeamServer` finds that at start, and a plain
+            Runner at its first run.
+    """
+
+    def __init__(self, *rules: Handoff, name: str = "handoffs") -> None:
+        super().__init__(name)
+        self._rules = {rule.edge: rule for rule in rules}
+        if len(self._rules) < len(rules):
+            source, target = next(r.edge for r in rules if self._rules[r.edge] is not r)
+            raise HandoffError(f"There are two rules from '{source}' to '{target}'. Make them one.")
+        self._listeners: list[Callable[[HandoffEvent], object]] = []
+        self._is_checked = False
+
+    def subscribe(self, listener: Callable[[HandoffEvent], object]) -> Callable[[], None]:
+        """Hear of every handoff, with a rule or not. Returns the function that unsubscribes."""
+        self._listeners.append(listener)
+        return lambda: self._listeners.remove(listener)
+
+    def check(self, root: object) -> None:
+        if not isinstance(root, BaseAgent):
+            raise HandoffError("Handoffs apply to agents and their sub-agents, not to a Workflow.")
+        check_rules(list(self._rules.values()), root)
+        self._is_checked = True
+
+    async def hand_over(
+        self,
+        source: str,
+        target: str,
+        context: ReadonlyContext,
+        input_text: str,
+        history: list[types.Content] | None = None,
+    ) -> HandoffData | None:
+        """Apply an edge's rule and tell the listeners. None if it has no filter.
+
+        Raises:
+            DeniedError: The rule does not allow it.
+        """
+        rule, data = self._rules.get((source, target)), None
+        try:
+            if rule:
+                await rule.check(context, input_text)
+                data = await rule.filter(input_text, history or ()) if rule.input_filter else None
+        except DeniedError as denial:
+            await self._announce(HandoffEvent(source, target, allowed=False, reason=str(denial)))
+            raise
+        await self._announce(HandoffEvent(source, target, allowed=True))
+        return data
+
+    async def filtered_for_chat(self, context: Context, agent: BaseAgent) -> HandoffData | None:
+        """The user's message as the rules on the way to a chat agent leave it, with no history."""
+        return await self._filter_chat(context, agent, [])
+
+    @override
+    async def before_run_callback(self, *, invocation_context: InvocationContext) -> None:
+        if not self._is_checked and isinstance(agent := invocation_context.agent, BaseAgent):
+            self.check(agent.root_agent)
+
+    @override
+    async def before_tool_callback(
+        self, *, tool: BaseTool, tool_args: JsonObject, tool_context: Context
+    ) -> JsonObject | None:
+        if tool.name == _TRANSFER:
+            return await self._transfer(str(tool_args.get("agent_name")), tool_context)
+        is_single_turn = isinstance(tool, AgentTool) and getattr(tool.agent, "mode", "") != "task"
+        if not is_single_turn or tool_context.function_call_id == DIRECT_CALL:
+            return None
+        assert isinstance(tool, AgentTool)
+        target = tool.agent
+        sees_history = "include_contents" in target.model_fields_set
+        history = inputs.conversation(tool_context.session.events) if sees_history else []
+        try:
+            text = inputs.arguments_as_text(target, tool_args)
+            if data := await self.hand_over(
+                tool_context.agent_name, target.name, _read_only(tool_context), text, history
+            ):
+                arguments = inputs.text_as_arguments(target, data)
+                tool_args.clear()
+                tool_args.update(arguments)
+                _deliver((target.name, tool_context.function_call_id), Delivery(data))
+        except DeniedError as denial:
+            return {"error": str(denial)}
+        return None
+
+    @override
+    async def after_tool_callback(
+        self, *, tool: BaseTool, tool_args: JsonObject, tool_context: Context, result: JsonObject
+    ) -> JsonObject | None:
+        """Any tool can transfer, by setting this action."""
+        target = tool_context.actions.transfer_to_agent
+        if (
+            target
+            and tool.name != _TRANSFER
+            and (denial := await self._transfer(target, tool_context))
+        ):
+            tool_context.actions.transfer_to_agent = None
+            return denial | {"result": result}
+        return None
+
+    @override
+    async def before_agent_callback(self, *, agent: BaseAgent, callback_context: Context) -> None:
+        events, scope = callback_context.session.events, callback_context.isolation_scope
+        if not (isinstance(agent, LlmAgent) and agent.mode == "task"):
+            return
+        if (found := delegating_call(events, agent.name, callback_context.branch)) is None:
+            return
+        (turn, call), place = found, (agent.name, scope)
+        given = call.args or {}
+        text = inputs.arguments_as_text(agent, given)
+        # ADK enters a task agent again after each answer, and only the first time is a handoff.
+        since = events[events.index(turn) :]
+        is_first = not any(event.isolation_scope == scope and event.content for event in since)
+        try:
+            if is_first:
+                data = await self.hand_over(
+                    turn.author, agent.name, _read_only(callback_context), text
+                )
+            else:
+                rule = self._rules.get((turn.author, agent.name))
+                data = await rule.filter(text) if rule and rule.input_filter else None
+            if data:
+                shown = inputs.as_adk_words_it(inputs.text_as_arguments(agent, data))
+                _deliver(
+                    place, Delivery(replace(data, input_text=shown), inputs.as_adk_words_it(given))
+                )
+        except DeniedError as denial:
+            _deliver(place, denial)
+            if not isinstance(agent, HasShapes):  # A mount reads its delivery itself.
+                internals.make_it_give_up(agent, str(denial))
+
+    @override
+    async def before_model_callback(
+        self, *, callback_context: Context, llm_request: LlmRequest
+    ) -> LlmResponse | None:
+        agent = callback_context.get_invocation_context().agent
+        assert isinstance(agent, BaseAgent)
+        if guidance := list(self._guidance(agent.name)):
+            llm_request.append_instructions(["When to hand off:\n" + "\n".join(guidance)])
+
+        contents, given = llm_request.contents, text_of(callback_context.user_content)
+        delivery = delivery_for(agent.name, callback_context)
+        if isinstance(delivery, Delivery):
+            place = inputs.find_input(contents, delivery.replaces or given)
+            # A single_turn agent's arguments were filtered before ADK validated and worded them.
+            data = delivery.data if delivery.replaces else replace(delivery.data, input_text=given)
+            own = contents[(place or 0) + 1 :]
+            llm_request.contents = [*data.history, inputs.as_message(data), *own]
+        elif delivery is None and any(self._chat_rules(callback_context, agent)):
+            history, files, own = inputs.split_turn(contents, given)
+            try:
+                data = await self._filter_chat(callback_context, agent, history)
+            except DeniedError as denial:
+                return LlmResponse(content=types.ModelContent(str(denial)))
+            assert data is not None
+            llm_request.contents = [*data.history, inputs.as_message(data, *files), *own]
+        return None
+
+    async def _transfer(self, target: str, context: Context) -> JsonObject | None:
+        text, history = text_of(context.user_content), inputs.conversation(context.session.events)
+        try:
+            await self.hand_over(
+                context.agent_name, target, _read_only(context), text, history[:-1]
+            )
+        except DeniedError as denial:
+            return {"error": str(denial)}
+        return None
+
+    async def _filter_chat(
+        self, context: Context, agent: BaseAgent, history: list[types.Content]
+    ) -> HandoffData | None:
+        data, text, shown = None, text_of(context.user_content), dict[str, object]()
+        for rule in reversed(list(self._chat_rules(context, agent))):
+            data = await rule.filter(text, history)
+            text, history, shown = data.input_text, data.history, shown | data.context
+        return data and replace(data, context=shown)
+
+    def _chat_rules(self, context: Context, agent: BaseAgent | None) -> Iterator[Handoff]:
+        """The filters of the transfers that led to a chat agent and to each of its ancestors."""
+        while agent and getattr(agent, "mode", None) not in ("task", "single_turn"):
+            for event in reversed(context.session.events):
+                if event.actions.transfer_to_agent == agent.name:
+                    rule = self._rules.get((event.author, agent.name))
+                    if rule and rule.input_filter:
+                        yield rule
+                    if not agent.find_sub_agent(event.author):  # A return lifts no filter.
+                        break
+            agent = agent.parent_agent
+
+    def _guidance(self, source: str) -> Iterator[str]:
+        for (start, target), rule in self._rules.items():
+            if start == source and rule.description:
+                yield f"- {target}: {rule.description}"
+
+    async def _announce(self, event: HandoffEvent) -> None:
+        for listener in list(self._listeners):
+            try:
+                if inspect.isawaitable(heard := listener(event)):
+                    await heard
+            except Exception:
+                logger.exception("A listener to handoffs raised")
+
+
+def delivery_for(agent: str, context: Context) -> Delivery | DeniedError | None:
+    """What a rule decided for the delegation that this agent is running under."""
+    call_id = (context.branch or "").rpartition(f"{agent}@")[2]
+    return _DELIVERIES.get().get((agent, call_id))
+
+
+def is_denial(response: JsonObject | None) -> bool:
+    return str((response or {}).get("error")).startswith(DENIAL)
+
+
+def _deliver(place: _Place, delivery: Delivery | DeniedError) -> None:
+    _DELIVERIES.set({**_DELIVERIES.get(), place: delivery})
+
+
+def _read_only(context: Context) -> ReadonlyContext:
+    return ReadonlyContext(context.get_invocation_context())

@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(VENV) -c constraints.txt
 
-.PHONY: demo test test-node test-all lint format bench constraints
+.PHONY: demo test test-outside test-all lint format bench constraints
 .SILENT:
 
 demo: $(VENV)/.installed
@@ -12,10 +12,10 @@ demo: $(VENV)/.installed
 test: $(VENV)/.test
 	$(BIN)/pytest -n auto --maxprocesses 4
 
-test-node: $(VENV)/.test tests/foreign/node_modules
+test-outside: $(VENV)/.test tests/foreign/node_modules tests/foreign/.venv
 	$(BIN)/pytest -m node
 
-test-all: test test-node
+test-all: test test-outside
 
 lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .
@@ -46,3 +46,7 @@ $(VENV)/.test $(VENV)/.lint: $(VENV)/.installed
 tests/foreign/node_modules: tests/foreign/package.json
 	cd tests/foreign && npm install --silent --no-package-lock
 	touch $@
+
+# The previous generation of the Python SDK, which cannot share an environment with ours.
+tests/foreign/.venv: | $(VENV)/.installed
+	$(BIN)/uv pip install --quiet --python $(VENV) --target $@ 'mcp==1.30.*'

@@ -51,15 +51,14 @@ def test_the_steps_of_a_workflow_are_not_served():
     assert names(flow) == ["request_task_flow"]
 
 
-def test_schemas_keep_their_descriptions_and_references():
+def test_schemas_keep_their_descriptions():
     agent = task_agent("", description="Books rooms.", input_schema=Stay, output_schema=Stay)
     tool = TeamServer(agent).tools()[0]
     assert tool["description"] == "Books rooms."
-    assert tool["inputSchema"] == Stay.model_json_schema()
-    output = tool["outputSchema"]
-    assert output["required"] == ["status", "task_id"]
-    assert output["properties"]["output"]["properties"]["city"]["description"] == "Where to stay."
-    assert output["$defs"]["Guest"]["properties"]["name"]["description"] == "As on the passport."
+    for schema in tool["inputSchema"], tool["outputSchema"]["properties"]["output"]:
+        city, guests = schema["properties"].values()
+        assert city == {"type": "string", "description": "Where to stay."}
+        assert guests["items"]["properties"]["name"]["description"] == "As on the passport."
 
 
 def test_agents_without_schemas_take_the_standard_arguments():

@@ -157,3 +157,14 @@ async def test_an_interrupted_message_carries_on_in_the_next_server(store):
     async with connect(team, store=store) as client:
         assert (await client.settle(started))["output"]["reply"] == "Booked."
     assert bookings.made == ["1A"]
+
+
+async def test_a_specialist_that_was_transferred_to_can_delegate_a_task():
+    model = ScriptedModel(
+        desk=[to("billing")],
+        billing=[call("worker", request="Go."), "Sorted."],
+        worker=["Sure?", finish(result="Ok.")],
+    )
+    billing = Agent(name="billing", sub_agents=[task_agent("")])
+    async with connect(Agent(name="desk", model=model, sub_agents=[billing])) as client:
+        assert (await say(client, "Yes.", await say(client, "Hi.")))["output"]["reply"] == "Sorted."

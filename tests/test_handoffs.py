@@ -7,7 +7,7 @@ import pytest
 from google.adk import Agent, Context
 from google.adk.apps import App
 from google.genai import types
-from helpers import Plain, coordinator, heard, last_words, responses, task_agent, texts
+from helpers import Bookings, Plain, coordinator, heard, last_words, responses, task_agent, texts
 from pydantic import BaseModel
 
 from teamport import Handoff, HandoffError, HandoffEvent, Handoffs, TeamServer, mount
@@ -239,3 +239,98 @@ def test_rules_that_do_not_fit_the_team_stop_the_server():
         start(shared)
     with pytest.raises(HandoffError, match="two rules from 'a' to 'b'"):
         Handoffs(Handoff(source="a", target="b"), Handoff(source="a", target="b"))
+
+
+async def test_a_task_agents_own_callback_is_no_way_round_a_denial():
+    notices = [types.ModelContent("Calls are recorded. Go on?")]
+    model = ScriptedModel()
+    target = task_agent(
+        model, "target", before_agent_callback=lambda c: (notices and notices.pop()) or None
+    )
+    async with Plain(
+        coordinator(target, request="Go."), rule(condition=lambda c, t: False)
+    ) as plain:
+        await plain.say("Refund me.")
+        assert "denied" in heard(await plain.say("Yes."))["error"]
+    assert model.requests == []
+
+
+async def test_a_transfer_that_a_callback_makes_meets_the_condition():
+    def escalate(tool, args, tool_context, tool_response):
+        tool_context.actions.transfer_to_agent = "target"
+
+    target, model = make_target("chat", "local")
+    desk = Agent(
+        name="desk",
+        model=ScriptedModel(call("len"), "Staying.", "Still here."),
+        tools=[len],
+        after_tool_callback=escalate,
+        sub_agents=[target],
+    )
+    desk.before_tool_callback = lambda tool, args, context: {"result": 0}
+    async with Plain(desk, rule(condition=lambda context, text: False)) as plain:
+        assert last_words(await plain.say("Hi.")) == ("desk", "Staying.")
+        assert last_words(await plain.say("Hello?")) == ("desk", "Still here.")
+    assert model.requests == []
+
+
+@each_typed_mode
+async def test_a_condition_is_asked_once_and_with_the_sources_context(mode):
+    asked, bookings = [], Bookings()
+
+    def condition(context, text):
+        asked.append((context.agent_name, context.user_content.parts[0].text))
+        return True
+
+    model = ScriptedModel(
+        call("book", seat="1A"), finish(result="Ok.") if mode == "task" else "Ok."
+    )
+    target = Agent(name="target", mode=mode, model=model, tools=[bookings.tool])
+    async with Plain(coordinator(target, request="Go."), rule(condition=condition)) as plain:
+        await plain.answer(await plain.say("Book it."), {"confirmed": True})
+    assert (asked, bookings.made) == ([("desk", "Book it.")], ["1A"])
+
+
+@each_typed_mode
+@pytest.mark.parametrize("include_contents", ["none", "default"])
+async def test_a_filter_keeps_the_instruction_and_adds_no_history(mode, include_contents):
+    target, model = make_target(mode, "local")
+    target.include_contents, target.static_instruction = include_contents, "Static."
+    target.instruction = lambda context: f"Never refund {context.user_content.parts[0].text}"
+    async with Plain(desk_for(target, mode), rule(input_filter=redact)) as plain:
+        await plain.say("Earlier, 4111.")
+    seen = " ".join(texts(model.requests[0]))
+    sees_history = (mode, include_contents) == ("single_turn", "default")
+    assert ("Never refund" in seen, "4111" in seen, "Earlier" in seen) == (
+        True,
+        False,
+        sees_history,
+    )
+
+
+@pytest.mark.parametrize("mode", ["chat", "task"])
+async def test_a_filter_covers_a_helper_that_reads_its_parents_history(mode):
+    model = ScriptedModel(target=[call("helper", request="Look."), "Done?"], helper=["Seen."])
+    helper = Agent(name="helper", mode="single_turn", include_contents="default")
+    target = Agent(name="target", mode=mode, model=model, sub_agents=[helper])
+    app = App(name="app", root_agent=desk_for(target, mode), plugins=[rule(input_filter=redact)])
+    async with connect(app) as client:
+        await client.call("chat_desk", message="Card 4111.")
+    model.assert_finished()
+    assert "4111" not in str([texts(request) for request in model.requests])
+
+
+async def test_a_filter_covers_what_is_said_between_two_visits_in_one_turn():
+    def to(agent, *words):
+        return [
+            *(types.Part(text=each) for each in words),
+            call("transfer_to_agent", agent_name=agent),
+        ]
+
+    model = ScriptedModel(
+        desk=[to("target"), to("target", "It is 4111.")], target=[to("desk"), "Done."]
+    )
+    desk = Agent(name="desk", model=model, sub_agents=[Agent(name="target")])
+    async with Plain(desk, rule(input_filter=redact)) as plain:
+        await plain.say("Hi.")
+    assert "It is ****." in str(texts(model.requests[-1]))

@@ -137,7 +137,7 @@ async def test_under_a_plain_runner_questions_are_adks_own_pauses(tmp_path):
         place = {"app_name": "app", "user_id": "ann", "session_id": "ann", "filename": "ticket.txt"}
         assert (await plain.runner.artifact_service.load_artifact(**place)).text == "To Oslo"
     [declaration] = desk.model.requests[0].config.tools[0].function_declarations
-    assert declaration.parameters_json_schema == Trip.model_json_schema()
+    assert declaration.parameters_json_schema == TeamServer(booker([])).tools()[0]["inputSchema"]
 
 
 async def test_a_no_reaches_the_remote():
@@ -394,3 +394,40 @@ def test_mistakes_in_a_mount_are_named(tmp_path):
     (tmp_path / "pin.json").write_text("{")
     with pytest.raises(SetupError, match=r"pin\.json cannot be read"):
         mount(server, "worker", pin=tmp_path / "pin.json")
+
+
+async def test_a_chat_mount_goes_on_when_an_approval_is_ignored():
+    bookings = Bookings()
+    remote = Agent(
+        name="pal",
+        model=ScriptedModel("Hi.", call("book", seat="1A"), "Fine."),
+        tools=[bookings.tool],
+    )
+    async with Plain(*mount_team(TeamServer(remote))) as plain:
+        await plain.say("Hello.")
+        assert pause_in(await plain.say("Book.")).name == "adk_request_confirmation"
+        assert last_words(await plain.say("Never mind.")) == ("pal", "Fine.")
+    assert bookings.made == []
+
+
+async def test_a_chat_mount_starts_anew_when_the_server_has_lost_its_conversation(tmp_path):
+    def pal(store):
+        remote = Agent(name="pal", model=ScriptedModel.always("Hi."))
+        return mount(TeamServer(remote, store=tmp_path / store), "chat_pal")
+
+    async with Plain(pal("old")) as before, Plain(pal("new")) as after:
+        await before.say("Hello.")
+        after.runner.session_service = before.runner.session_service
+        assert "was not found" in last_words(await after.say("Hello?"))[1]
+        assert last_words(await after.say("Hello!"))[1] == "Hi."
+
+
+async def test_an_untyped_mount_takes_an_earlier_nodes_output_as_text():
+    def facts():
+        return {"city": "Oslo"}
+
+    model = ScriptedModel("Seen.")
+    agent = mount(TeamServer(single_turn_agent(model)), "helper")
+    async with connect(Workflow(name="flow", edges=[("START", facts, agent)])) as client:
+        assert (await client.call("request_task_flow", request="Go."))["output"] == "Seen."
+    assert texts(model.requests[0]) == ['{"city": "Oslo"}']

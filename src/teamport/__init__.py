@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         StoreError,
         TeamportError,
     )
+    from teamport.core.repeatable import repeatable
     from teamport.team_server import TeamServer
 
 __all__ = [
@@ -32,6 +33,7 @@ __all__ = [
     "TeamportError",
     "mount",
     "mount_team",
+    "repeatable",
 ]
 
 _HOMES = {
@@ -47,6 +49,7 @@ _HOMES = {
     "TeamportError": "teamport.core.errors",
     "mount": "teamport.adk.mounting",
     "mount_team": "teamport.adk.mounting",
+    "repeatable": "teamport.core.repeatable",
 }
 
 

@@ -52,6 +52,8 @@ class Settings(BaseSettings):
         default="human",
         description="'host' adds approve_task, trusting the host's own consent prompt.",
     )
+    repeatable: Names = Field(default=[], description="Tools that are safe to run again.")
+    reload: bool = Field(default=False, description="Follow edits to the team.")
     memory_service_uri: str | None = Field(
         default=None, description="The team's memory service, as for 'adk web'."
     )
@@ -68,6 +70,11 @@ class Settings(BaseSettings):
     )
     max_running_seconds: float = Field(
         default=3600, gt=0, description="A task's running time, not counting waits for answers."
+    )
+    max_running: int = Field(default=1000, gt=0, description="Tasks that run at once.")
+    max_queued: int = Field(default=10_000, ge=0, description="Tasks that wait for their turn.")
+    keep_days: float = Field(
+        default=30, gt=0, description="Days that a task is kept after its last change."
     )
 
     @classmethod

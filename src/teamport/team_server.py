@@ -1,7 +1,9 @@
 """`TeamServer`: joins teams, a store and MCP."""
 
+import asyncio
 import gc
 import inspect
+import logging
 from collections.abc import AsyncGenerator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -11,18 +13,24 @@ from typing import Any
 import anyio
 
 from teamport.adk.agents import TeamAgents
+from teamport.adk.checking import check_team
 from teamport.adk.handoffs import Handoffs
-from teamport.adk.loading import load_teams
+from teamport.adk.loading import load_teams, reload_teams
 from teamport.adk.services import OwnServices
 from teamport.adk.team import Team, with_team_id
 from teamport.core.catalog import build_catalog
 from teamport.core.errors import SetupError
+from teamport.core.findings import Finding, check_tools
 from teamport.core.shapes import JsonObject
-from teamport.server.app import McpServer, build_server, list_tools
+from teamport.reloading import Generations, follow_edits
+from teamport.server.app import McpServer, build_server, list_tools, make_offer
+from teamport.server.calls import Offer
 from teamport.server.stdio import Wire, serve_stdio
 from teamport.settings import Settings
 from teamport.tasks.life import Tasks
 from teamport.tasks.store import Store
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -62,20 +70,20 @@ class TeamServer:
             raise SetupError("TeamServer needs a team: an ADK App, an agent or a Workflow.")
         self.settings = Settings.read(**options)
         self._own_services = OwnServices(memory_service, artifact_service)
-        loaded = load_teams([str(team) for team in teams if isinstance(team, str | Path)])
-        if given := [team for team in teams if not isinstance(team, str | Path)]:
-            location = _calling_file()
-            loaded += [Team.of(team, location=location) for team in given]
-        self._teams = with_team_id(loaded, self.settings.team_id)
-        for team in self._teams:
-            for plugin in team.app.plugins:
-                if isinstance(plugin, Handoffs):
-                    plugin.check(team.root)
-        self.catalog = build_catalog(
-            (tool for team in self._teams for tool, _ in team.agents),
-            only=self.settings.only,
-            exclude=self.settings.exclude,
-        )
+        self._targets = [str(team) for team in teams if isinstance(team, str | Path)]
+        location = _calling_file()
+        self._given = [
+            Team.of(t, location=location) for t in teams if not isinstance(t, str | Path)
+        ]
+        if self.settings.reload and self._given:
+            raise SetupError("--reload needs each team as a TARGET, so that it can load it again.")
+        self._adopt(load_teams(self._targets))
+
+    def check(self) -> list[Finding]:
+        """What would go wrong, found without calling a model."""
+        seeded = self.settings.initial_state
+        in_teams = (finding for team in self._teams for finding in check_team(team, seeded))
+        return [*check_tools(self.catalog.values()), *in_teams]
 
     def tools(self) -> list[JsonObject]:
         """The tools that a host would see, as MCP sends them."""
@@ -102,14 +110,50 @@ class TeamServer:
         try:
             store = Store(self.settings.store)
             stack.callback(store.close)
-            agents = TeamAgents(self._teams, store, self.settings, self._own_services)
+            agents = Generations(self._agents(store))
             stack.push_async_callback(agents.close)
-            tasks = Tasks(store, agents, {team.id for team in self._teams})
+            tasks = Tasks(store, agents, {team.id for team in self._teams}, self.settings)
             stack.push_async_callback(tasks.close)
-            yield OpenServer(await build_server(self.catalog, tasks, self.settings), tasks)
+            offer = make_offer(self.catalog, tasks, self.settings)
+            if self.settings.reload:
+                places = {
+                    each for team in self._teams for each in (team.folder, team.env_file) if each
+                }
+                watcher = asyncio.create_task(
+                    follow_edits(places, lambda: self._reload(agents, offer))
+                )
+                stack.push_async_callback(asyncio.wait, [watcher])
+                stack.callback(watcher.cancel)
+            yield OpenServer(await build_server(offer), tasks)
         finally:
             with anyio.CancelScope(shield=True):
                 await stack.aclose()
+
+    def _adopt(self, loaded: list[Team]) -> None:
+        teams = with_team_id([*loaded, *self._given], self.settings.team_id)
+        for team in teams:
+            for plugin in team.app.plugins:
+                if isinstance(plugin, Handoffs):
+                    plugin.check(team.root)
+        tools = (tool for team in teams for tool, _ in team.agents)
+        self.catalog = build_catalog(tools, only=self.settings.only, exclude=self.settings.exclude)
+        self._teams = teams
+
+    def _agents(self, store: Store) -> TeamAgents:
+        return TeamAgents(self._teams, store, self.settings, self._own_services)
+
+    async def _reload(self, agents: Generations, offer: Offer) -> None:
+        try:
+            self._adopt(await asyncio.to_thread(reload_teams, self._targets, self._teams))
+            newest = self._agents(offer.tasks.store)
+        except SetupError as error:
+            offer.notice = f"The team's last edit was not loaded, so its earlier code ran. {error}"
+            logger.error("The team's last edit was not loaded: %s", error)
+            return
+        offer.tasks.teams = {*offer.tasks.teams, *(team.id for team in self._teams)}
+        offer.catalog, offer.notice = self.catalog, None
+        await agents.replace(newest)
+        await offer.changes.announce()
 
 
 def _calling_file() -> Path:

@@ -44,11 +44,11 @@ class TeamAgents:
 
     async def advance(self, job: Job) -> Outcome | None:
         key = job.task.team, job.task.agent
-        if key not in self._agents or self._agents[key][1].kind != job.task.kind:
+        if key not in self._agents or self._agents[key][1].contract != job.task.contract:
+            change = "has a new mode or new schemas" if key in self._agents else "is gone"
             return Failure(
                 code="team_changed",
-                message=f"The team no longer has the {job.task.kind} agent '{job.task.agent}' "
-                "that this task was started on. Start a new task.",
+                message=f"The agent '{job.task.agent}' {change}. Start a new task.",
             )
         if key not in self._served:
             self._served[key] = self._prepare(*self._agents[key])
@@ -56,7 +56,8 @@ class TeamAgents:
 
     async def release(self, task: Task) -> None:
         """A mount may have left a remote task waiting for this one's answer."""
-        team = next(team for team in self._teams if team.id == task.team)
+        if (team := next((each for each in self._teams if each.id == task.team), None)) is None:
+            return
         session = await self._services[team.id].sessions.get_session(
             app_name=team.app.name, user_id=task.caller, session_id=task.session
         )

@@ -1,7 +1,7 @@
 """Builds the root that runs one agent alone. It works on copies: the team is never changed."""
 
 from collections.abc import AsyncGenerator, Callable
-from typing import Any
+from typing import Any, cast
 
 from google.adk import Context, Event
 from google.adk.agents import BaseAgent, LlmAgent
@@ -19,7 +19,9 @@ from teamport.core.catalog import Kind
 def root_for(agent: BaseNode, kind: Kind, *, on_admitted: Callable[..., None]) -> BaseNode:
     """`on_admitted` is called when the agent's own `before_agent_callback`s have let it run."""
     if kind == "chat":
-        return agent  # The whole team, just as ADK runs it.
+        team = cast(BaseAgent, agent).clone()
+        _let_all_delegate(team)
+        return team
     if not isinstance(agent, BaseAgent):
         # Its output is validated once, by us, so that aliases and defaults survive.
         workflow = with_recorded_nodes(agent.model_copy(update={"output_schema": None}))
@@ -79,6 +81,14 @@ class Driver(BaseNode):
             end = Event(output=[output])
             mark(end, WORKFLOW_END)
             yield end
+
+
+def _let_all_delegate(agent: BaseAgent) -> None:
+    """Without this, ADK 2.17 raises when an agent that was transferred to delegates a task."""
+    if isinstance(agent, LlmAgent):
+        agent.rerun_on_resume = True
+    for child in agent.sub_agents:
+        _let_all_delegate(child)
 
 
 def _under_ancestors(clone: LlmAgent, original: LlmAgent) -> LlmAgent:

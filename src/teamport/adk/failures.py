@@ -8,6 +8,7 @@ from google.adk import Event
 from google.genai import types
 
 from teamport.adk.team import Team
+from teamport.core.errors import StoreError
 from teamport.core.task import Failure, Task
 from teamport.tasks.workers import crash_message
 
@@ -55,6 +56,13 @@ def crash(error: Exception, task: Task, team: Team, *, is_from_model: bool) -> F
     logger.error("Task %s failed", task.id, exc_info=error)
     code = "model_error" if is_from_model else "agent_error"
     return Failure(code=code, message=crash_message(error, task))
+
+
+def store_error_in(error: BaseException | None) -> StoreError | None:
+    """ADK wraps what a plugin raises. A failing store is no fault of the task's."""
+    while error and not isinstance(error, StoreError):
+        error = error.__cause__
+    return error if isinstance(error, StoreError) else None
 
 
 def over_limit(what: str, option: str) -> Failure:

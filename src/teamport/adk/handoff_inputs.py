@@ -60,13 +60,45 @@ def split_turn(
 ) -> tuple[list[types.Content], list[types.Part], list[types.Content]]:
     """Part a chat agent's request into its history, its input's files, and its own turn so far."""
     place = find_input(contents, input_text)
-    after = 0 if place is None else place + 1
-    own = next(
-        (i for i in range(after, len(contents)) if contents[i].role == "model"), len(contents)
-    )
+    own = len(contents)
+    while own and (contents[own - 1].role == "model" or _is_tool_result(contents[own - 1])):
+        own -= 1
     history = [each for i, each in enumerate(contents[:own]) if i != place]
     files = [] if place is None else [p for p in contents[place].parts or () if p.text is None]
     return history, files, contents[own:]
+
+
+def with_task_input(
+    contents: list[types.Content], original: str, data: HandoffData
+) -> list[types.Content]:
+    for place, content in enumerate(contents):
+        first, *rest = content.parts or [types.Part()]
+        if content.role == "user" and first.text == original:
+            return [
+                *contents[:place],
+                *data.history,
+                as_message(data, *rest),
+                *contents[place + 1 :],
+            ]
+    return contents
+
+
+def sees_history(agent: BaseAgent) -> bool:
+    """ADK shows a single_turn agent the conversation only if it asks for that."""
+    has_asked = "include_contents" in agent.model_fields_set
+    mode = getattr(agent, "mode", None), getattr(agent, "include_contents", None)
+    return has_asked and mode == ("single_turn", "default")
+
+
+def last_user_message(events: Sequence[Event]) -> types.Content | None:
+    from_user = (
+        each for each in reversed(events) if each.author == "user" and not each.node_info.path
+    )
+    return next((each.content for each in from_user if text_of(each.content)), None)
+
+
+def _is_tool_result(content: types.Content) -> bool:
+    return any(part.function_response for part in content.parts or ())
 
 
 def as_message(data: HandoffData, *files: types.Part) -> types.Content:

@@ -9,12 +9,13 @@ ADK hands work over in three ways, and each has its own place to be stopped and 
 
 import inspect
 import logging
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from types import MappingProxyType
 
-from google.adk import Context
+from google.adk import Context, Event
 from google.adk.agents import BaseAgent, InvocationContext, LlmAgent
 from google.adk.agents.readonly_context import ReadonlyContext
 from google.adk.models.llm_request import LlmRequest
@@ -42,6 +43,7 @@ from teamport.core.shapes import JsonObject
 logger = logging.getLogger(__name__)
 
 _TRANSFER = "transfer_to_agent"
+_DENIED = "teamport:denied:"
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,9 @@ class Delivery:
     """What a typed target is to get, in place of what ADK would give it."""
 
     data: HandoffData
+    rule: Handoff
+    given: str
+    """The input before the filter."""
     replaces: str | None = None
     """The text that ADK will show a task agent."""
 
@@ -76,6 +81,7 @@ class Handoffs(BasePlugin):
             raise HandoffError(f"There are two rules from '{source}' to '{target}'. Make them one.")
         self._listeners: list[Callable[[HandoffEvent], object]] = []
         self._is_checked = False
+        self._transfers_allowed: deque[tuple[str | None, str]] = deque(maxlen=1000)
 
     def subscribe(self, listener: Callable[[HandoffEvent], object]) -> Callable[[], None]:
         """Hear of every handoff, with a rule or not. Returns the function that unsubscribes."""
@@ -132,17 +138,18 @@ class Handoffs(BasePlugin):
             return None
         assert isinstance(tool, AgentTool)
         target = tool.agent
-        sees_history = "include_contents" in target.model_fields_set
-        history = inputs.conversation(tool_context.session.events) if sees_history else []
+        events, call_id = tool_context.session.events, tool_context.function_call_id
+        history = inputs.conversation(events) if inputs.sees_history(target) else []
+        text = inputs.arguments_as_text(target, tool_args)
+        found = delegating_call(events, target.name, f"{target.name}@{call_id}")
         try:
-            text = inputs.arguments_as_text(target, tool_args)
-            if data := await self.hand_over(
-                tool_context.agent_name, target.name, _read_only(tool_context), text, history
+            if delivery := await self._delegate(
+                tool_context.agent_name, target, tool_context, text, history, found
             ):
-                arguments = inputs.text_as_arguments(target, data)
+                arguments = inputs.text_as_arguments(target, delivery.data)
                 tool_args.clear()
                 tool_args.update(arguments)
-                _deliver((target.name, tool_context.function_call_id), Delivery(data))
+                _deliver((target.name, call_id), delivery)
         except DeniedError as denial:
             return {"error": str(denial)}
         return None
@@ -163,35 +170,28 @@ class Handoffs(BasePlugin):
         return None
 
     @override
-    async def before_agent_callback(self, *, agent: BaseAgent, callback_context: Context) -> None:
-        events, scope = callback_context.session.events, callback_context.isolation_scope
-        if not (isinstance(agent, LlmAgent) and agent.mode == "task"):
-            return
-        if (found := delegating_call(events, agent.name, callback_context.branch)) is None:
-            return
-        (turn, call), place = found, (agent.name, scope)
-        given = call.args or {}
-        text = inputs.arguments_as_text(agent, given)
-        # ADK enters a task agent again after each answer, and only the first time is a handoff.
-        since = events[events.index(turn) :]
-        is_first = not any(event.isolation_scope == scope and event.content for event in since)
-        try:
-            if is_first:
-                data = await self.hand_over(
-                    turn.author, agent.name, _read_only(callback_context), text
+    async def before_agent_callback(
+        self, *, agent: BaseAgent, callback_context: Context
+    ) -> types.Content | None:
+        if isinstance(agent, LlmAgent) and agent.mode == "task":
+            await self._enter_task(agent, callback_context)
+            return None
+        # An agent's own `after_tool_callback` can transfer too, after all plugins have been asked.
+        events = callback_context.session.events
+        last = next((event for event in reversed(events) if event.content), None)
+        if last is None or last.actions.transfer_to_agent != agent.name:
+            return None
+        calls = [(response.id, agent.name) for response in last.get_function_responses()]
+        if calls and not any(call in self._transfers_allowed for call in calls):
+            said = text_of(inputs.last_user_message(events))
+            try:
+                await self.hand_over(
+                    last.author, agent.name, _as_source(callback_context, last.author), said
                 )
-            else:
-                rule = self._rules.get((turn.author, agent.name))
-                data = await rule.filter(text) if rule and rule.input_filter else None
-            if data:
-                shown = inputs.as_adk_words_it(inputs.text_as_arguments(agent, data))
-                _deliver(
-                    place, Delivery(replace(data, input_text=shown), inputs.as_adk_words_it(given))
-                )
-        except DeniedError as denial:
-            _deliver(place, denial)
-            if not isinstance(agent, HasShapes):  # A mount reads its delivery itself.
-                internals.make_it_give_up(agent, str(denial))
+            except DeniedError as denial:
+                callback_context.actions.transfer_to_agent = last.author
+                return types.ModelContent(str(denial))
+        return None
 
     @override
     async def before_model_callback(
@@ -201,33 +201,97 @@ class Handoffs(BasePlugin):
         assert isinstance(agent, BaseAgent)
         if guidance := list(self._guidance(agent.name)):
             llm_request.append_instructions(["When to hand off:\n" + "\n".join(guidance)])
-
-        contents, given = llm_request.contents, text_of(callback_context.user_content)
-        delivery = delivery_for(agent.name, callback_context)
-        if isinstance(delivery, Delivery):
-            place = inputs.find_input(contents, delivery.replaces or given)
-            # A single_turn agent's arguments were filtered before ADK validated and worded them.
-            data = delivery.data if delivery.replaces else replace(delivery.data, input_text=given)
-            own = contents[(place or 0) + 1 :]
-            llm_request.contents = [*data.history, inputs.as_message(data), *own]
-        elif delivery is None and any(self._chat_rules(callback_context, agent)):
-            history, files, own = inputs.split_turn(contents, given)
-            try:
-                data = await self._filter_chat(callback_context, agent, history)
-            except DeniedError as denial:
-                return LlmResponse(content=types.ModelContent(str(denial)))
-            assert data is not None
-            llm_request.contents = [*data.history, inputs.as_message(data, *files), *own]
+        try:
+            llm_request.contents = await self._filtered(
+                llm_request.contents, agent, callback_context
+            )
+        except DeniedError as denial:
+            return LlmResponse(content=types.ModelContent(str(denial)))
         return None
+
+    async def _filtered(
+        self, contents: list[types.Content], agent: BaseAgent, context: Context
+    ) -> list[types.Content]:
+        given = text_of(context.user_content)
+        if any(self._chat_rules(context, agent)):
+            history, files, own = inputs.split_turn(contents, given)
+            if data := await self._filter_chat(context, agent, history):
+                contents = [*data.history, inputs.as_message(data, *files), *own]
+        for delivery in _DELIVERIES.get().values():
+            if isinstance(delivery, Delivery) and delivery.replaces:
+                # ADK shows a task agent's input to the agents below it, too.
+                contents = inputs.with_task_input(contents, delivery.replaces, delivery.data)
+        own = delivery_for(agent.name, context)
+        if isinstance(own, Delivery) and not own.replaces:
+            place = inputs.find_input(contents, given) or 0
+            before = [*contents[:place], *own.data.history]
+            if inputs.sees_history(agent):
+                before = (await own.rule.filter(own.given, contents[:place])).history
+            # Its arguments were filtered before ADK validated them and worded them as `given`.
+            message = inputs.as_message(replace(own.data, input_text=given))
+            contents = [*before, message, *contents[place + 1 :]]
+        return contents
+
+    async def _delegate(
+        self,
+        source: str,
+        target: BaseAgent,
+        context: Context,
+        text: str,
+        history: list[types.Content],
+        delegation: tuple[Event, types.FunctionCall] | None,
+    ) -> Delivery | None:
+        """ADK enters a typed target again after each answer. Only the first time is a handoff."""
+        rule, events = self._rules.get((source, target.name)), context.session.events
+        has_begun = False
+        if delegation:
+            turn, call = delegation
+            branch = f"{target.name}@{call.id}"
+            has_begun = f"{_DENIED}{turn.id}" not in context.state and any(
+                event.content and branch in (event.branch or "")
+                for event in events[events.index(turn) :]
+            )
+        if has_begun:
+            data = await rule.filter(text, history) if rule and rule.input_filter else None
+        else:
+            data = await self.hand_over(
+                source, target.name, _as_source(context, source), text, history
+            )
+        return Delivery(data, rule, text) if data and rule else None
+
+    async def _enter_task(self, agent: LlmAgent, context: Context) -> None:
+        if (found := delegating_call(context.session.events, agent.name, context.branch)) is None:
+            return
+        (turn, call), place = found, (agent.name, context.isolation_scope)
+        text = inputs.arguments_as_text(agent, call.args or {})
+        try:
+            if delivery := await self._delegate(turn.author, agent, context, text, [], found):
+                shown = inputs.as_adk_words_it(inputs.text_as_arguments(agent, delivery.data))
+                data = replace(delivery.data, input_text=shown)
+                replaces = inputs.as_adk_words_it(call.args or {})
+                _deliver(place, replace(delivery, data=data, replaces=replaces))
+                if context.user_content:  # Made for this run alone; instructions and tools read it.
+                    context.user_content.parts = [types.Part(text=shown)]
+        except DeniedError as denial:
+            _deliver(place, denial)
+            if agent.before_agent_callback:  # It may yet speak, and so keep the delegation open.
+                context.state[f"{_DENIED}{turn.id}"] = True
+            if not isinstance(agent, HasShapes):  # A mount reads its delivery itself.
+                internals.make_it_give_up(agent, str(denial))
 
     async def _transfer(self, target: str, context: Context) -> JsonObject | None:
         text, history = text_of(context.user_content), inputs.conversation(context.session.events)
         try:
             await self.hand_over(
-                context.agent_name, target, _read_only(context), text, history[:-1]
+                context.agent_name,
+                target,
+                _as_source(context, context.agent_name),
+                text,
+                history[:-1],
             )
         except DeniedError as denial:
             return {"error": str(denial)}
+        self._transfers_allowed.append((context.function_call_id, target))
         return None
 
     async def _filter_chat(
@@ -241,6 +305,8 @@ class Handoffs(BasePlugin):
 
     def _chat_rules(self, context: Context, agent: BaseAgent | None) -> Iterator[Handoff]:
         """The filters of the transfers that led to a chat agent and to each of its ancestors."""
+        while agent and inputs.sees_history(agent):
+            agent = agent.parent_agent
         while agent and getattr(agent, "mode", None) not in ("task", "single_turn"):
             for event in reversed(context.session.events):
                 if event.actions.transfer_to_agent == agent.name:
@@ -279,5 +345,11 @@ def _deliver(place: _Place, delivery: Delivery | DeniedError) -> None:
     _DELIVERIES.set({**_DELIVERIES.get(), place: delivery})
 
 
-def _read_only(context: Context) -> ReadonlyContext:
-    return ReadonlyContext(context.get_invocation_context())
+def _as_source(context: Context, source: str) -> ReadonlyContext:
+    """A condition always sees the source's context, wherever ADK lets us ask it."""
+    invocation = context.get_invocation_context()
+    if isinstance(agent := invocation.agent, BaseAgent) and agent.name != source:
+        said = inputs.last_user_message(context.session.events)
+        changes = {"agent": agent.root_agent.find_agent(source), "user_content": said}
+        invocation = invocation.model_copy(update=changes)
+    return ReadonlyContext(invocation)

@@ -32,6 +32,7 @@ from google.adk.utils._schema_utils import (
     lowercase_schema_types,
     schema_to_json_schema,
 )
+from google.adk.workflow import FunctionNode
 from google.adk.workflow._node_status import NodeStatus
 from google.genai import types
 from typing_extensions import override
@@ -81,6 +82,10 @@ class QuickFinishTask(FinishTaskTool):
             self._declaration = built.model_dump_json(exclude_none=True)
         # A new one each time, because model clients edit what they are given.
         return types.FunctionDeclaration.model_validate_json(self._declaration or "{}")
+
+
+def function_of(node: FunctionNode) -> object:
+    return node._func
 
 
 def make_it_give_up(agent: LlmAgent, error: str) -> None:

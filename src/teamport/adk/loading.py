@@ -10,6 +10,8 @@ import sys
 import sysconfig
 import traceback
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from dotenv import dotenv_values
@@ -29,7 +31,37 @@ def load_teams(texts: Sequence[str]) -> list[Team]:
     check_apart(neighbours)
     for each in neighbours:
         os.environ.update(each.variables)
-    return [_load(each.target, each.env_file) for each in neighbours]
+    return [
+        replace(_load(each.target, each.env_file), variables=tuple(each.variables))
+        for each in neighbours
+    ]
+
+
+def reload_teams(texts: Sequence[str], old: Sequence[Team]) -> list[Team]:
+    """Load them again from their files. If that fails, the old ones stay as they were."""
+    modules = {name: module for name, module in sys.modules.items() if _belongs_to(module, old)}
+    variables = {name: os.environ.pop(name, "") for team in old for name in team.variables}
+    for name, module in modules.items():
+        del sys.modules[name]
+        # Python trusts cached bytecode after an edit of the same size within the same second.
+        if cached := vars(module).get("__cached__"):
+            with suppress(OSError):
+                Path(cached).unlink()
+    try:
+        return load_teams(texts)
+    except SetupError:
+        sys.modules.update(modules)
+        os.environ.update(variables)
+        raise
+
+
+def _belongs_to(module: object, teams: Sequence[Team]) -> bool:
+    spec = getattr(module, "__spec__", None)
+    if spec is None or spec.name.partition(".")[0] == "teamport":
+        return False
+    place = Path(next(iter(spec.submodule_search_locations or ()), None) or spec.origin or "")
+    is_installed = "site-packages" in place.parts  # A team's folder may hold its environment.
+    return not is_installed and any(place.is_relative_to(team.folder) for team in teams)
 
 
 def _with_variables(target: Target) -> Neighbour:

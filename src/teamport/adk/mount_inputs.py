@@ -12,11 +12,13 @@ from teamport.adk.events import text_of
 from teamport.adk.handoff_inputs import as_message
 from teamport.adk.handoff_rules import DeniedError
 from teamport.adk.handoffs import Handoffs, delivery_for
+from teamport.core.decoding import decode
 from teamport.core.errors import MismatchError, RefusedError
 from teamport.core.shapes import JsonObject, Shape
 
 # The arguments that take free text, and so can carry what a handoff's filter adds.
 _FREE_TEXT = ("background", "message", "request")
+_PLAIN_WORDS = ("goal", "message", "request")
 
 
 def text_argument(schema: JsonObject) -> str | None:
@@ -38,8 +40,10 @@ async def arguments_for(agent: BaseAgent, mode: str, shape: Shape, context: Cont
         with suppress(ValueError):
             value = from_json(first)
             arguments = cast(JsonObject, value) if isinstance(value, dict) else None
-    if arguments is None:
-        arguments = {name: first} if (name := text_argument(shape.accepts)) else {}
+    name = text_argument(shape.accepts)
+    # An earlier node's output need not be the arguments of a tool that takes plain words.
+    if arguments is None or (name in _PLAIN_WORDS and name not in arguments):
+        arguments = {name: first} if name else {}
 
     slots = [name for name in _FREE_TEXT if name in shape.accepts.get("properties", ())]
     if added and (
@@ -47,7 +51,7 @@ async def arguments_for(agent: BaseAgent, mode: str, shape: Shape, context: Cont
     ):
         arguments[slot] = "\n\n".join(filter(None, (arguments.get(slot), *added)))
     try:
-        return shape.conform(arguments)
+        return shape.conform(decode(arguments, shape.accepts, shape.accepts))
     except MismatchError as error:
         raise RefusedError(
             f"Bad arguments for {agent.name}: {error}. Correct them and call again."

@@ -94,6 +94,8 @@ class _Exchange:
             return
         try:
             answered = None
+            if last is None and self._agent.role == "chat":  # The user may have ignored a question.
+                await _cancel_open_calls(self._agent, self._invocation.session)
             if last and "question" in state:
                 question = Question.model_validate(state["question"])
                 given = mount_events.answer_to(
@@ -132,10 +134,13 @@ class _Exchange:
         arguments = await arguments_for(
             self._agent, self._agent.role, self._agent.accepts, self._context
         )
-        if self._agent.contract.kind == "chat":
-            outputs = (state["output"] for _, state in reversed(self._marks) if "output" in state)
-            if self._agent.role == "chat" and (earlier := next(outputs, None)):
-                arguments["conversation_id"] = earlier["conversation_id"]
+        if self._agent.role == "chat" and self._agent.contract.kind == "chat":
+            for _, state in reversed(self._marks):
+                if "conversation_id" in state.get("error", "") and "not found" in state["error"]:
+                    break  # The server has lost it, so this message starts another.
+                if "output" in state:
+                    arguments["conversation_id"] = state["output"]["conversation_id"]
+                    break
         return arguments
 
     async def _advance(self, call: RemoteCall, answered: tuple[JsonObject, Any] | None) -> Step:
@@ -152,7 +157,8 @@ class _Exchange:
                 await run.effects.finished(self._context, None)
         except asyncio.CancelledError:
             # A sibling's pause, or a server's closing, only puts this call off.
-            if not (unanswered_calls(self._events) or (run and run.job.is_suspended)):
+            ours = [e for e in self._events if e.invocation_id == self._invocation.invocation_id]
+            if not (unanswered_calls(ours) or (run and run.job.is_suspended)):
                 await remote.cancel(call, answered[0] if answered else None)
             raise
         finally:
@@ -215,10 +221,18 @@ async def cancel_open_calls(root: BaseNode, session: Session) -> None:
     """Cancel the remote calls that wait for an answer which this session will never give."""
     for agent in llm_agents(root):
         if isinstance(agent, MountedAgent):
-            latest = {state["key"]: state for _, state in _marks(session.events, agent.name)}
-            for key, state in latest.items():
-                if "handle" in state:
-                    await agent.remote.cancel(_call(agent, session, key, {}), state["handle"])
+            await _cancel_open_calls(agent, session)
+
+
+async def _cancel_open_calls(agent: MountedAgent, session: Session) -> None:
+    open_calls: dict[str, JsonObject] = {}
+    for _, state in _marks(session.events, agent.name):
+        if agent.role == "chat":
+            open_calls.clear()  # Each message cancelled whatever the one before it left open.
+        open_calls[state["key"]] = state
+    for key, state in open_calls.items():
+        if "handle" in state:
+            await agent.remote.cancel(_call(agent, session, key, {}), state["handle"])
 
 
 def _marks(events: Sequence[Event], agent: str) -> Iterator[tuple[Event, JsonObject]]:

@@ -51,7 +51,7 @@ class Neighbour:
 
     @cached_property
     def _sources(self) -> dict[Path, bytes]:
-        return {path: path.read_bytes() for path in _source_files(self.target)}
+        return {path: path.read_bytes() for path in source_files(self.target.folder)}
 
 
 def check_apart(teams: Sequence[Neighbour]) -> None:
@@ -86,8 +86,8 @@ def _check_variables(ours: Neighbour, theirs: Neighbour) -> None:
             )
 
 
-def _source_files(target: Target) -> Iterator[Path]:
-    for folder, subfolders, files in os.walk(target.folder):
+def source_files(top: Path) -> Iterator[Path]:
+    for folder, subfolders, files in os.walk(top):
         subfolders[:] = [
             name
             for name in subfolders

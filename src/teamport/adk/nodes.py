@@ -9,8 +9,10 @@ from google.adk.workflow import BaseNode, Edge, FunctionNode
 from google.genai import types
 from typing_extensions import override
 
+from teamport.adk import internals
 from teamport.adk.events import text_of
 from teamport.adk.run import CURRENT
+from teamport.core.repeatable import is_repeatable
 
 
 def with_recorded_nodes(node: BaseNode) -> BaseNode:
@@ -49,7 +51,8 @@ class _Recorded(BaseNode):
     async def _run_impl(self, *, ctx: Context, node_input: Any) -> AsyncGenerator[Event, None]:
         run = CURRENT.get()
         given = text_of(node_input) if isinstance(node_input, types.Content) else node_input
-        if answered := await run.begin_call(self.name, given, ctx):
+        is_safe = is_repeatable(self.function, internals.function_of(self.function))
+        if answered := await run.begin_call(self.name, given, ctx, is_repeatable=is_safe):
             yield Event(output=answered.result)
             return
         try:

@@ -26,6 +26,7 @@ from teamport.adk.events import ARGUMENTS, FAILED, STAND_IN, is_reply, mark, tex
 from teamport.adk.recovery import put_input_first
 from teamport.adk.run import CURRENT, Run
 from teamport.core.errors import MismatchError, RefusedError
+from teamport.core.repeatable import is_repeatable
 from teamport.core.shapes import JsonObject
 from teamport.core.task import Failure
 
@@ -99,7 +100,9 @@ class Observer(BasePlugin):
             return dict(_FINISHED_TOO_SOON) if too_soon else None
         if not has_effects(tool):
             return None
-        if (answered := await run.begin_call(tool.name, tool_args, tool_context)) is None:
+        is_safe = is_repeatable(tool, getattr(tool, "func", None))
+        answered = await run.begin_call(tool.name, tool_args, tool_context, is_repeatable=is_safe)
+        if answered is None:
             return None
         if answered.result is None:
             # Returning None would run the tool. An empty response leaves a long-running call open.

@@ -126,6 +126,7 @@ class Run:
         self, name: str, arguments: object, context: Context, *, is_repeatable: bool = False
     ) -> Answered | None:
         """Let a call that may have effects start, or return the result to use in its place."""
+        is_repeatable = is_repeatable or name in self.served.settings.repeatable
         verdict = await self.effects.begin(name, arguments, context, is_repeatable=is_repeatable)
         if isinstance(verdict, Hold):
             await self.effects.wait_for_others(context)
@@ -192,6 +193,8 @@ class Run:
                 async for event in stream:
                     await self._after_step(event)
         except Exception as error:
+            if broken := failures.store_error_in(error):
+                raise broken from None
             is_from_model = error is self.model_exception
             return failures.crash(
                 error, self.job.task, self.served.team, is_from_model=is_from_model
@@ -210,6 +213,8 @@ class Run:
             if call.name in self.served.reader.delegates:
                 self.job.report(f"{event.author} hands work to {call.name}")
         responses = event.get_function_responses()
+        if responses or event.output is not None:
+            await self.job.note_progress()
         if any(is_denial(response.response) for response in responses):
             self.job.report("A rule of the team denied the handoff")
         if not any(map(is_accepted_finish, responses)):

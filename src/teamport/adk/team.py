@@ -43,6 +43,8 @@ class Team:
     folder: Path
     prefix: str | None = None
     env_file: Path | None = None
+    variables: tuple[str, ...] = ()
+    """The names that its `.env` put in the environment."""
 
     @classmethod
     def of(
@@ -90,7 +92,7 @@ class Team:
                 input_shape=None if kind == "chat" else input_shape(agent),
                 output_shape=None if kind == "chat" else output_shape(agent),
             )
-            _ = tool.parameters.schema, tool.output.emits  # Fail now, not at the first listing.
+            _ = tool.contract  # Fail now, not at the first listing.
         except PydanticUserError as error:
             raise SetupError(
                 f"A schema of the agent '{agent.name}' in {self.folder} has no JSON form: "

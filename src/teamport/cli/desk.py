@@ -43,7 +43,7 @@ class Desk:
                 say("There are older ones: raise --limit to see them.", dim=True)
 
     async def show(self, task_id: str, as_json: bool) -> None:
-        task = await self._store.tasks.get(task_id)
+        task = await self._store.tasks.find(task_id)
         details = task_summary(task) | {
             "team_id": task.team,
             "arguments": await self._store.tasks.arguments(task.id),
@@ -91,7 +91,7 @@ class Desk:
             say(f"It had called {call['tool']} (outcome: {call['outcome']}).")
 
     async def export(self, task_id: str, folder: Path | None) -> None:
-        task = await self._store.tasks.get(task_id)
+        task = await self._store.tasks.find(task_id)
         if task.status != "completed" and not task.artifacts:
             raise RefusedError(f"The task is {task.status}, with no output or artifacts to save.")
         folder = folder or Path(task.id)
@@ -112,7 +112,7 @@ class Desk:
         return {name: part for name, part in result.items() if name not in ("next", "progress")}
 
     async def _waiting(self, task_id: str) -> tuple[Task, Question]:
-        task = await self._store.tasks.get(task_id)
+        task = await self._store.tasks.find(task_id)
         if task.question is None:
             raise RefusedError(f"The task is {task.status}, and waits for no answer.")
         return task, task.question

@@ -38,10 +38,14 @@ def _options() -> list[click.Parameter]:
     options: list[click.Parameter] = []
     for name, field in Settings.model_fields.items():
         default = field.default if isinstance(field.default, int | float | str) else None
+        flag = f"--{name.replace('_', '-')}"
+        if field.annotation is bool:
+            options.append(click.Option([flag], is_flag=True, default=None, help=field.description))
+            continue
         is_list = field.default == []
         options.append(
             click.Option(
-                [f"--{name.replace('_', '-')}"],
+                [flag],
                 multiple=is_list,
                 metavar="NAMES"
                 if is_list

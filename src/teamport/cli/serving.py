@@ -1,5 +1,6 @@
-"""`teamport serve` and `teamport tools`."""
+"""`teamport serve`, `tools` and `check`."""
 
+import sys
 from typing import Any
 
 import click
@@ -46,3 +47,38 @@ def tools(targets: tuple[str, ...], as_json: bool, **options: Any) -> None:
 def _arguments(schema: dict[str, Any]) -> str:
     required = schema.get("required", ())
     return ", ".join(n if n in required else f"[{n}]" for n in schema.get("properties", ()))
+
+
+@click.command(cls=ServerCommand, epilog=TARGET_HELP)
+@_targets
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+def check(targets: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    """Find what would go wrong, without calling a model.
+
+    Exits with 1 if it finds an error.
+    """
+    from dataclasses import asdict
+
+    from teamport.cli.terminal import say, say_json
+    from teamport.core.errors import SetupError
+    from teamport.core.findings import Finding
+    from teamport.team_server import TeamServer
+
+    stdout = claim_stdout()
+    start_log()
+    try:
+        findings = TeamServer(*targets, **given(options)).check()
+    except SetupError as error:
+        findings = [
+            Finding("the server", str(error), "Mend that first: it stops the server at start.")
+        ]
+    if as_json:
+        say_json({"findings": list(map(asdict, findings))}, file=stdout)
+    else:
+        for each in findings:
+            colour = "red" if each.level == "error" else "yellow"
+            say(f"{each.level}: {each.subject}: {each.problem}", file=stdout, fg=colour)
+            say(f"  {each.remedy}", file=stdout)
+        if not findings:
+            say("No problems found.", file=stdout)
+    sys.exit(any(each.level == "error" for each in findings))

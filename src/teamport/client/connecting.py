@@ -33,7 +33,11 @@ class Command:
 
 
 def client_for(
-    server: Server[Any] | Command, *, protocol: str | None = None, on_form: OnForm | None = None
+    server: Server[Any] | Command,
+    *,
+    protocol: str | None = None,
+    on_form: OnForm | None = None,
+    on_message: Any = None,
 ) -> Client:
     """A client, not yet entered. With `on_form` it declares that it draws forms."""
     protocol = protocol or LATEST_MODERN_VERSION
@@ -66,6 +70,7 @@ def client_for(
         transport,
         mode="auto" if is_modern else "legacy",
         middleware=None if is_modern else [propose_protocol],
+        message_handler=on_message,
         elicitation_callback=fill if on_form else None,
     )
 

@@ -49,5 +49,4 @@ def write_pin(pin: Path, contracts: Mapping[str, Contract]) -> None:
 
 def _output_of(result_schema: dict[str, Any]) -> JsonObject:
     """A teamport tool's output, out of the result that carries it."""
-    output = result_schema.get("properties", {}).get("output", {})
-    return output | {"$defs": result_schema["$defs"]} if "$defs" in result_schema else output
+    return result_schema.get("properties", {}).get("output", {})

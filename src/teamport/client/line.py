@@ -10,7 +10,7 @@ from teamport.client import faults
 from teamport.client.contracts import contract_of
 from teamport.client.pool import IDLE_SECONDS, Connection, Pool
 from teamport.core.errors import RemoteError
-from teamport.core.remote import RemoteCall, Step
+from teamport.core.remote import Contract, RemoteCall, Step
 from teamport.core.shapes import JsonObject
 
 Report = Callable[[str], object] | None
@@ -40,7 +40,7 @@ class Line:
     async def connection(self, call: RemoteCall) -> AsyncGenerator[Connection]:
         """A connection on which the tool is as the mount knows it. Raises only `RemoteError`."""
         async with self.pool.lease(call.conversation) as connection:
-            self._check_contract(call, connection)
+            self.check_contract(call.contract, connection)
             try:
                 yield connection
             except RemoteError:
@@ -89,12 +89,12 @@ class Line:
         if self._under_way.get(key) is work:
             self._under_way.pop(key).cancel()
 
-    def _check_contract(self, call: RemoteCall, connection: Connection) -> None:
-        ours, tool = call.contract, connection.tools.get(call.contract.tool)
+    def check_contract(self, ours: Contract, connection: Connection) -> None:
+        tool = connection.tools.get(ours.tool)
         if drift := ours.drift(contract_of(tool)) if tool else ["existence"]:
             change = f"changed its {' and '.join(drift)}" if tool else "gone"
             remedy = f"delete {self._pin.name} and restart" if self._pin else "restart"
             raise RemoteError(
-                f"The tool '{ours.tool}' of {self.label} has {change} since it was mounted, so the "
-                f"call was not sent. To take the change, {remedy} the team that mounts it."
+                f"The tool '{ours.tool}' of {self.label} has {change} since it was mounted, so no "
+                f"call is sent. To take the change, {remedy} the team that mounts it."
             )

@@ -36,6 +36,15 @@ class Remote:
 
         return background.submit(look()).result()
 
+    def check(self, contract: Contract) -> None:
+        """Blocks. Raises `RemoteError` if the server is down, or the tool has changed."""
+
+        async def look() -> None:
+            async with self._line.pool.lease(None) as connection:
+                self._line.check_contract(contract, connection)
+
+        background.submit(look()).result()
+
     async def advance(
         self,
         call: RemoteCall,

@@ -1,12 +1,16 @@
 """A tool's arguments: the schema that is published, and the check on what arrives."""
 
+from collections.abc import Generator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, cast
 
 from pydantic_core import to_json
 
+from teamport.core.decoding import decode
 from teamport.core.errors import MismatchError, RefusedError
-from teamport.core.shapes import JsonObject, Shape, nest, resolve
+from teamport.core.portable import portable_input, portable_wrapper
+from teamport.core.shapes import JsonObject, Shape, resolve
 
 _WRAPPER = "input"
 
@@ -21,10 +25,19 @@ class Parameters:
 
     @cached_property
     def schema(self) -> JsonObject:
+        """As published."""
+        accepts = self._shape.accepts
         if not self._wrapped:
-            return self._root
-        wrapper = {"type": "object", "required": [_WRAPPER]}
-        return nest(self._shape.accepts, under=_WRAPPER, within=wrapper)
+            return portable_input(accepts)
+        return portable_wrapper(accepts, _WRAPPER)
+
+    def decode(self, arguments: JsonObject, *, tool: str) -> JsonObject:
+        """The arguments as their sender meant them. Raises `RefusedError`."""
+        accepts = self._shape.accepts
+        with self._refusing(tool):
+            self._check_names(arguments)
+            path = f"{_WRAPPER}." if self._wrapped else ""
+            return self.wrap(decode(self.unwrap(arguments), accepts, accepts, path))
 
     def wrap(self, value: Any) -> JsonObject:
         """The arguments that stand for a value."""
@@ -36,19 +49,28 @@ class Parameters:
 
     def parse(self, arguments: JsonObject, *, tool: str) -> Any:
         """The validated value, as plain JSON. Raises `RefusedError`."""
-        try:
+        with self._refusing(tool):
             self._check_names(arguments)
             # As JSON, because that is what was sent: a strict model takes a date only so.
             return self._shape.conform_json(to_json(self.unwrap(arguments)), refuse_unknown=True)
+
+    @contextmanager
+    def _refusing(self, tool: str) -> Generator[None]:
+        try:
+            yield
         except MismatchError as error:
             names = ", ".join(self.schema.get("properties", ()))
             remedy = f"Correct them and call again; it takes: {names}." if names else ""
             raise RefusedError(f"Bad arguments for {tool}: {error}. {remedy}".strip()) from None
 
     def _check_names(self, arguments: JsonObject) -> None:
-        known = self.schema.get("properties")
-        is_open = self.schema.get("additionalProperties") or "patternProperties" in self.schema
-        if known is not None and not is_open and (unknown := arguments.keys() - known.keys()):
+        root = self._root
+        is_open = not self._wrapped and (
+            root.get("additionalProperties")
+            or "patternProperties" in root
+            or "properties" not in root
+        )
+        if not is_open and (unknown := arguments.keys() - self.schema["properties"].keys()):
             raise MismatchError(f"{', '.join(sorted(unknown))[:200]}: unknown field")
         if self._wrapped and _WRAPPER not in arguments:
             raise MismatchError(f"{_WRAPPER}: Field required")

@@ -12,6 +12,7 @@ from pydantic_core import from_json, to_json
 
 from teamport.core.arguments import Parameters
 from teamport.core.errors import SetupError
+from teamport.core.portable import fingerprint, portable_output
 from teamport.core.shapes import JsonObject, Shape, TypeShape
 
 Kind = Literal["task", "single_turn", "workflow", "chat"]
@@ -102,6 +103,17 @@ class Tool:
     @property
     def output(self) -> Shape:
         return self.output_shape or _DEFAULT_OUTPUTS[self.kind]
+
+    @cached_property
+    def output_schema(self) -> JsonObject:
+        """As published."""
+        return portable_output(self.output.emits)
+
+    @cached_property
+    def contract(self) -> str:
+        """Changes when the agent's mode or schemas do, but not with their wording."""
+        schemas = fingerprint(self.parameters.schema, self.output_schema)
+        return hashlib.sha256(self.kind.encode() + schemas).hexdigest()[:16]
 
     @property
     def takes_plain_text(self) -> bool:

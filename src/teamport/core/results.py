@@ -7,7 +7,7 @@ from typing import Literal, TypedDict, get_args
 from urllib.parse import quote, unquote
 
 from teamport.core.questions import Question
-from teamport.core.shapes import JsonObject, nest
+from teamport.core.shapes import JsonObject
 from teamport.core.task import Artifact, Status, Task
 
 ARTIFACT_URI = "teamport://tasks/{task_id}/artifacts/{name}"
@@ -63,6 +63,7 @@ def result_schema(output: JsonObject) -> JsonObject:
     parts = {
         "status": {"type": "string", "enum": list(get_args(Status))},
         "task_id": {"type": "string"},
+        "output": output,
         "progress": {"type": "string"},
         "question": {"type": "object", "description": "What to put to the user."},
         "next": {"type": "object", "description": "The call to make next, with a hint."},
@@ -70,8 +71,7 @@ def result_schema(output: JsonObject) -> JsonObject:
         "ran": _list_of_objects("Tools that may already have taken effect."),
         "artifacts": _list_of_objects("Files that it made, as resources."),
     }
-    envelope = {"type": "object", "properties": parts, "required": ["status", "task_id"]}
-    return nest(output, under="output", within=envelope)
+    return {"type": "object", "properties": parts, "required": ["status", "task_id"]}
 
 
 def task_summary(task: Task) -> JsonObject:

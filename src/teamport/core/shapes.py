@@ -1,9 +1,11 @@
 """Schemas, whether written as Python types or as JSON Schema, behind one interface."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
+from urllib.parse import unquote
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic.json_schema import JsonSchemaMode
@@ -13,6 +15,19 @@ from teamport.core.errors import MismatchError
 
 JsonObject = dict[str, Any]
 
+FORMS = {
+    "date": "YYYY-MM-DD",
+    "date-time": "YYYY-MM-DDTHH:MM:SS, with an offset if known",
+    "time": "HH:MM:SS",
+    "duration": "an ISO 8601 duration, such as PT90M",
+}
+"""How to write a string of each `format`."""
+_FORMAT_OF_ERROR = {
+    "date": "date",
+    "datetime": "date-time",
+    "time": "time",
+    "time_delta": "duration",
+}
 _MOST_PROBLEMS = 10
 _LONGEST_PROBLEM = 300
 
@@ -94,7 +109,8 @@ class SchemaShape(Shape):
 
     def _problems(self, value: object) -> Iterator[tuple[Sequence[str | int], str]]:
         for error in self._validator.iter_errors(value):
-            yield list(error.absolute_path), error.message
+            form = FORMS.get(error.validator_value) if error.validator == "format" else None
+            yield list(error.absolute_path), f"write it as {form}" if form else error.message
 
     @cached_property
     def _validator(self) -> Any:
@@ -117,27 +133,61 @@ def is_json_schema(schema: JsonObject) -> bool:
     return True
 
 
-def resolve(schema: JsonObject, root: JsonObject) -> JsonObject:
-    """Replace a schema's own `$ref` to one of `root`'s `$defs` with what it names."""
-    target = root.get("$defs", {}).get(schema.get("$ref", "").removeprefix("#/$defs/"))
-    if target is None:
+def resolve(schema: JsonObject | bool, root: JsonObject) -> JsonObject:
+    """Replace a schema's own `$ref` into `root` with what it names. Any other names anything."""
+    if isinstance(schema, bool):
+        return {}
+    if not isinstance(ref := schema.get("$ref"), str):
         return schema
-    return target | {key: value for key, value in schema.items() if key != "$ref"}
+    target: Any = root if ref.startswith("#") else {}
+    try:
+        for step in ref.split("/")[1:]:
+            step = unquote(step).replace("~1", "/").replace("~0", "~")
+            target = target[int(step) if target.__class__ is list else step]
+    except (LookupError, TypeError, ValueError):
+        target = {}
+    own = {key: value for key, value in schema.items() if key != "$ref"}
+    return cast(JsonObject, target) | own if isinstance(target, dict) else own
 
 
-def nest(schema: JsonObject, *, under: str, within: JsonObject) -> JsonObject:
-    """Make `schema` a property of another, with its `$defs` at the new root, where refs look."""
-    inner = {key: value for key, value in schema.items() if key not in ("$defs", "$schema")}
-    outer = within | {"properties": within.get("properties", {}) | {under: inner}}
-    return outer | {"$defs": schema["$defs"]} if "$defs" in schema else outer
+def branches(
+    schema: JsonObject | bool, root: JsonObject, via: tuple[str, ...] = ()
+) -> Iterator[tuple[JsonObject, tuple[str, ...]]]:
+    """The alternatives that a schema allows, each of one type, with the refs that led to it."""
+    if isinstance(schema, dict) and isinstance(ref := schema.get("$ref"), str):
+        yield from (
+            branches(resolve(schema, root), root, (*via, ref)) if ref not in via else [({}, via)]
+        )
+        return
+    schema = resolve(schema, root)
+    options = schema.get("anyOf") or schema.get("oneOf")
+    if "type" not in schema and len(parts := schema.get("allOf", ())) == 1:
+        options = parts
+    if options and "type" not in schema:
+        for option in options:
+            yield from branches(option, root, via)
+    elif isinstance(kinds := schema.get("type"), list):
+        yield from ((schema | {"type": kind}, via) for kind in cast(list[str], kinds))
+    else:
+        yield schema, via
 
 
 def explain(error: ValidationError) -> str:
     """Say what is wrong, field by field, without repeating the values."""
     return _list_problems(
-        (each["loc"], "unknown field" if each["type"] == "extra_forbidden" else each["msg"])
+        (each["loc"], _reword(each["type"], each["msg"]))
         for each in error.errors(include_url=False, include_input=False, include_context=False)
     )
+
+
+def _reword(kind: str, message: str) -> str:
+    if kind == "extra_forbidden":
+        return "unknown field"
+    if (match := re.fullmatch(r"(\w+?)(_from_\w+)?_(parsing|type)", kind)) and match[
+        1
+    ] in _FORMAT_OF_ERROR:
+        return f"write it as {FORMS[_FORMAT_OF_ERROR[match[1]]]}"
+    return message
 
 
 def _list_problems(problems: Iterable[tuple[Sequence[str | int], str]]) -> str:

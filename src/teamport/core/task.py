@@ -27,6 +27,7 @@ ErrorCode = Literal[
     "team_changed",
     "internal",
 ]
+MOST_CRASHES = 5
 
 
 @dataclass(frozen=True)
@@ -65,8 +66,12 @@ class Task(BaseModel, frozen=True):
     tool: str
     agent: str
     kind: Kind
+    contract: str
+    """The tool's, when the task began."""
     conversation: str | None = None
     """For a chat message: the session that it shares with the others."""
+    keep_seconds: float
+    """After its last change. Its own, since servers with other settings may share the store."""
     created_at: float
     updated_at: float
 
@@ -81,6 +86,8 @@ class Task(BaseModel, frozen=True):
 
     worker: str | None = None
     """The process that is advancing it."""
+    crashes: int = 0
+    """How many workers have died on it since it last finished a step."""
     idempotency_key: str | None = None
     call_key: str | None = None
     """A digest of the call that started it, kept until the caller has received the task's id."""
@@ -119,9 +126,19 @@ class Task(BaseModel, frozen=True):
         return self._with(status="working", question=None, answers=(*self.answers, answer))
 
     def claimed(self, worker: str, *, replacing: str | None) -> Self:
-        """Give it to `worker`, unless another got there first."""
-        is_free = self.status == "working" and self.worker == replacing
-        return self._with(worker=worker) if is_free else self
+        """Give it to `worker`, unless another got there first or it keeps killing its workers."""
+        if self.status != "working" or self.worker != replacing:
+            return self
+        crashes = self.crashes + (replacing not in (None, worker))
+        if crashes >= MOST_CRASHES:
+            message = f"The server died {crashes} times in a row while it ran this task."
+            failure = Failure(code="agent_error", message=message)
+            return self._with(status="failed", error=failure, worker=None, crashes=crashes)
+        return self._with(worker=worker, crashes=crashes)
+
+    def progressed(self) -> Self:
+        """It got past the step that it was at when its last worker died."""
+        return self._with(crashes=0) if self.crashes else self
 
     def settled(
         self, outcome: Outcome | None, *, usage: Usage, artifacts: tuple[Artifact, ...]

@@ -19,13 +19,12 @@ from teamport.core.results import ApprovalRoute
 from teamport.server import listing, resources
 from teamport.server.callers import caller_of
 from teamport.server.calls import Call, Offer, Result
+from teamport.server.changes import Changes, ChangingServer
 from teamport.server.forms import Context, OpenForms
 from teamport.settings import Settings, default_store
 from teamport.tasks.life import Tasks
 
 McpServer = Server[OpenForms]
-
-_FORM_LIFE_SECONDS = 30 * 24 * 3600
 
 
 def list_tools(catalog: Mapping[str, Tool], settings: Settings) -> list[types.Tool]:
@@ -33,10 +32,13 @@ def list_tools(catalog: Mapping[str, Tool], settings: Settings) -> list[types.To
     return [*agents, *listing.task_tools(host_may_approve=settings.approvals == "host")]
 
 
-async def build_server(catalog: Mapping[str, Tool], tasks: Tasks, settings: Settings) -> McpServer:
+def make_offer(catalog: Mapping[str, Tool], tasks: Tasks, settings: Settings) -> Offer:
     approvals = ApprovalRoute(_approve_command(settings), settings.approvals == "host")
-    offer = Offer(catalog, tasks, settings, approvals)
-    tools = types.ListToolsResult(tools=list_tools(catalog, settings))
+    return Offer(catalog, tasks, settings, approvals, Changes())
+
+
+async def build_server(offer: Offer) -> McpServer:
+    tasks, settings = offer.tasks, offer.settings
 
     @asynccontextmanager
     async def connection(_: McpServer) -> AsyncGenerator[OpenForms]:
@@ -47,8 +49,9 @@ async def build_server(catalog: Mapping[str, Tool], tasks: Tasks, settings: Sett
             with anyio.CancelScope(shield=True):
                 await forms.close()
 
-    async def on_list_tools(_: Context, __: object) -> types.ListToolsResult:
-        return tools
+    async def on_list_tools(context: Context, _: object) -> types.ListToolsResult:
+        offer.changes.remember(context)
+        return types.ListToolsResult(tools=list_tools(offer.catalog, settings))
 
     async def on_call_tool(context: Context, params: types.CallToolRequestParams) -> Result:
         return await Call(offer, context, params).result()
@@ -68,21 +71,24 @@ async def build_server(catalog: Mapping[str, Tool], tasks: Tasks, settings: Sett
     ) -> types.ReadResourceResult:
         return await resources.read_resource(tasks, caller_of(context), params.uri)
 
-    server = Server(
+    server = (ChangingServer if settings.reload else McpServer)(
         "teamport",
         version=version("teamport"),
-        title=", ".join(dict.fromkeys(tool.team_name for tool in catalog.values())),
-        instructions=listing.INSTRUCTIONS,
+        title=", ".join(dict.fromkeys(tool.team_name for tool in offer.catalog.values())),
+        instructions=listing.INSTRUCTIONS.format(keep_days=settings.keep_days),
         lifespan=connection,
         on_list_tools=on_list_tools,
         on_call_tool=on_call_tool,
         on_list_resources=on_list_resources,
         on_list_resource_templates=on_list_templates,
         on_read_resource=on_read_resource,
+        on_subscriptions_listen=offer.changes.listen if settings.reload else None,
     )
     # The key is the store's, so that a form stays good for days, and across a restart.
     key = await tasks.store.secret("request_state")
-    seal = RequestStateSecurity(keys=[key], ttl=_FORM_LIFE_SECONDS, bind_principal=caller_of)
+    seal = RequestStateSecurity(
+        keys=[key], ttl=settings.keep_days * 86400, bind_principal=caller_of
+    )
     server.middleware.append(RequestStateBoundary(seal, default_audience="teamport"))
     return server
 

@@ -19,6 +19,7 @@ from teamport.core.shapes import JsonObject
 from teamport.core.task import Task
 from teamport.server import forms
 from teamport.server.callers import caller_of, meta_text
+from teamport.server.changes import Changes
 from teamport.server.forms import Context, Round
 from teamport.server.listing import TASK_TOOL_PARAMETERS
 from teamport.server.resources import content_blocks
@@ -31,7 +32,7 @@ logger = logging.getLogger(__name__)
 Result = types.CallToolResult | types.InputRequiredResult
 
 
-@dataclass(frozen=True)
+@dataclass
 class Offer:
     """What every call to one server shares."""
 
@@ -39,6 +40,9 @@ class Offer:
     tasks: Tasks
     settings: Settings
     approvals: ApprovalRoute
+    changes: Changes
+    notice: str | None = None
+    """Why the team's last edit is not in force. Hosts hide the log, so results carry it."""
 
 
 class Call:
@@ -77,7 +81,8 @@ class Call:
             arguments, max_bytes=settings.max_argument_bytes, max_nesting=settings.max_nesting
         )
         if tool is None:
-            arguments = TASK_TOOL_PARAMETERS[name].parse(arguments, tool=name)
+            parameters = TASK_TOOL_PARAMETERS[name]
+            arguments = parameters.parse(parameters.decode(arguments, tool=name), tool=name)
             self._after = arguments.get("after", 0)
         if name == "list_tasks":
             return await self._list(arguments)
@@ -172,6 +177,8 @@ class Call:
             after=self._after,
         )
         blocks = await content_blocks(self._tasks, task)
+        if self._offer.notice:
+            blocks.append(types.TextContent(text=self._offer.notice))
         # A call that was cancelled a moment ago gets no reply, so it has not learned the id.
         await anyio.lowlevel.checkpoint_if_cancelled()
         await self._tasks.announce(task)

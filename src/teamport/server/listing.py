@@ -1,15 +1,16 @@
 """What a host's model reads: the server's instructions, and each tool's definition."""
 
-from typing import Annotated, Any
+from typing import Any
 
 from mcp import types
-from pydantic import BaseModel, Field, StrictBool, WithJsonSchema
+from pydantic import BaseModel, Field, StrictBool
 
 from teamport.core import meta
 from teamport.core.arguments import Parameters
 from teamport.core.catalog import Tool
+from teamport.core.portable import ANY_VALUE
 from teamport.core.results import result_schema
-from teamport.core.shapes import JsonObject, TypeShape
+from teamport.core.shapes import TypeShape
 from teamport.core.task import Status
 
 INSTRUCTIONS = """\
@@ -19,17 +20,8 @@ Each agent's tool starts a task and returns its `status`.
 - input_required: put `question` to the user, never answer for them, then follow `next`. \
 Only the user can approve an action.
 - failed or cancelled: `ran` lists the tools that may already have taken effect.
-Tasks outlive this connection: list_tasks finds them."""
-
-_ANY_ANSWER: JsonObject = {
-    "anyOf": [
-        {"type": "string"},
-        {"type": "number"},
-        {"type": "boolean"},
-        {"type": "object"},
-        {"type": "array", "items": {}},
-    ]
-}
+Tasks outlive this connection, until {keep_days:g} days after their last change: \
+list_tasks finds them."""
 
 
 class OfTask(BaseModel):
@@ -45,9 +37,7 @@ class WaitTask(OfTask):
 
 
 class AnswerTask(OfQuestion):
-    answer: Annotated[Any, WithJsonSchema(_ANY_ANSWER)] = Field(
-        description="The user's reply, fitting the question's `schema`."
-    )
+    answer: Any = Field(description="The user's reply, fitting the question's `schema`.")
 
 
 class ApproveTask(OfQuestion):
@@ -87,7 +77,7 @@ def agent_tool(tool: Tool) -> types.Tool:
         name=tool.name,
         description=description,
         input_schema=tool.parameters.schema,
-        output_schema=result_schema(tool.output.emits),
+        output_schema=result_schema(tool.output_schema),
         _meta={meta.AGENT: agent},
     )
 
@@ -130,11 +120,10 @@ def task_tools(*, host_may_approve: bool) -> list[types.Tool]:
 
 
 def _task_tool(name: str, description: str, annotations: types.ToolAnnotations) -> types.Tool:
-    any_output = {"description": "As in the output schema of the tool that started the task."}
     return types.Tool(
         name=name,
         description=description,
         input_schema=TASK_TOOL_PARAMETERS[name].schema,
-        output_schema=_TASK_LIST if name == "list_tasks" else result_schema(any_output),
+        output_schema=_TASK_LIST if name == "list_tasks" else result_schema(ANY_VALUE),
         annotations=annotations,
     )

@@ -28,7 +28,7 @@ class Database:
         self._lock = threading.RLock()
         self._next_sync: asyncio.Task[None] | None = None
         self._syncing = asyncio.Lock()
-        with self._explained():
+        with self.explained():
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             # Two processes that create the tables at once would both fail.
             with FileLock(folder / "setup.lock", mode=0o600):
@@ -83,7 +83,7 @@ class Database:
 
     def _flush_log(self) -> None:
         # What `synchronous=FULL` does at every commit, without holding up the connection.
-        with self._explained(), Path(f"{self._path}-wal").open("r+b", buffering=0) as log:
+        with self.explained(), Path(f"{self._path}-wal").open("r+b", buffering=0) as log:
             os.fsync(log)
 
     def _prepare(self) -> None:
@@ -92,6 +92,10 @@ class Database:
             raise StoreError(
                 f"The store {self._path} has format {version}, and this teamport reads up to "
                 f"{FORMAT_VERSION}. Upgrade teamport, or choose another folder with --store."
+            )
+        if version == 0 and self.run("SELECT 1 FROM sqlite_master"):
+            raise StoreError(
+                f"{self._path} is not a teamport store. Choose another folder with --store."
             )
         self.run("PRAGMA journal_mode = WAL")
         self.run("PRAGMA synchronous = NORMAL")
@@ -102,7 +106,7 @@ class Database:
             )
 
     @contextmanager
-    def _explained(self) -> Generator[None]:
+    def explained(self) -> Generator[None]:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
@@ -111,5 +115,5 @@ class Database:
     def _unusable(self, error: Exception) -> StoreError:
         return StoreError(
             f"The store {self._path} cannot be used: {error}. "
-            "Check its disk and its permissions, or choose another folder with --store."
+            "Nothing was deleted. Check its disk and permissions, or choose another --store."
         )

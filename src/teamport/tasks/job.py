@@ -27,6 +27,10 @@ class Job:
         """Asks the store, because any process may cancel a task."""
         return self.is_suspended or await self.store.tasks.status(self.task.id) != "working"
 
+    async def note_progress(self) -> None:
+        if self.task.crashes:
+            self.task = await self.store.tasks.change(self.task.id, Task.progressed)
+
     def report(self, step: str) -> None:
         """Tell the caller of a step. Never include model thoughts or tool arguments."""
         self.steps.append(step)

@@ -1,5 +1,6 @@
 """What a caller can do with a task. Tools and forms, in both protocol eras, are views of this."""
 
+import asyncio
 import hashlib
 import json
 import secrets
@@ -15,6 +16,7 @@ from teamport.core.catalog import Tool
 from teamport.core.errors import RefusedError
 from teamport.core.shapes import JsonObject
 from teamport.core.task import Task
+from teamport.settings import Settings
 from teamport.tasks.job import Agents
 from teamport.tasks.presence import Presence
 from teamport.tasks.records import not_found
@@ -26,17 +28,23 @@ REJOIN_SECONDS = 600
 
 
 class Tasks:
-    def __init__(self, store: Store, agents: Agents, teams: Collection[str]) -> None:
+    def __init__(
+        self, store: Store, agents: Agents, teams: Collection[str], settings: Settings
+    ) -> None:
         self.store = store
         self.teams = teams
         self._agents = agents
         self._presence = Presence(store.subfolder("processes"))
-        self._workers = Workers(store, agents, self._presence)
+        self._workers = Workers(store, agents, self._presence, settings.max_running)
+        self._settings = settings
+        self._sweeper = asyncio.create_task(store.sweep_regularly())
         self._calls_waiting: Counter[str] = Counter()
 
     async def close(self) -> None:
+        self._sweeper.cancel()
         try:
             await self._workers.close()
+            await asyncio.wait([self._sweeper])
         finally:
             self._presence.leave()
 
@@ -44,6 +52,7 @@ class Tasks:
         self, tool: Tool, arguments: JsonObject, *, caller: str, idempotency_key: str | None = None
     ) -> Task:
         """Start a task, or find the one that this same call started before."""
+        arguments = tool.parameters.decode(arguments, tool=tool.name)
         opening = tool.opening(arguments)
         scope = (tool.team, caller, tool.agent)
         call_key = _digest(*scope, arguments)
@@ -53,6 +62,12 @@ class Tasks:
                 return await self.rejoin(twin)
         elif orphan := await self._adopt_orphan(call_key):
             return orphan
+        running, queued = self._settings.max_running, self._settings.max_queued
+        if len(self._workers) >= running + queued:
+            raise RefusedError(
+                f"The server is at its limit of {running:,} running and {queued:,} queued tasks "
+                "(--max-running, --max-queued). Call again later."
+            )
         conversation = None
         if tool.kind == "chat":
             conversation = await self._conversation(tool, arguments.get("conversation_id"), caller)
@@ -63,7 +78,9 @@ class Tasks:
             tool=tool.name,
             agent=tool.agent,
             kind=tool.kind,
+            contract=tool.contract,
             conversation=conversation,
+            keep_seconds=self._settings.keep_days * 86400,
             created_at=now,
             updated_at=now,
             worker=None if conversation else self._presence.id,  # A message waits its turn.
@@ -82,8 +99,8 @@ class Tasks:
 
     async def find(self, task_id: str, *, caller: str) -> Task:
         """Another caller's task, or another team's, is not found. Raises `RefusedError`."""
-        task = await self.store.tasks.get(task_id)
-        if task.caller != caller or task.team not in self.teams:
+        task = await self.store.tasks.find(task_id, caller=caller)
+        if task.team not in self.teams:
             raise not_found(task_id)
         return task
 

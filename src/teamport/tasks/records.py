@@ -45,8 +45,8 @@ class TaskRecords:
                 return self._whole(twin[0])
             self._database.run(
                 "INSERT INTO tasks (id, team, caller, conversation, idempotency_key,"
-                " status, call_key, has_artifacts, updated_at, record)"
-                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                " status, call_key, has_artifacts, updated_at, expires_at, record)"
+                " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 *(task.id, task.team, task.caller, task.conversation, task.idempotency_key),
                 *_changing_columns(task),
             )
@@ -55,6 +55,19 @@ class TaskRecords:
 
     async def get(self, task_id: str) -> Task:
         return self._whole(self._get(task_id))
+
+    async def find(self, task_id: str, *, caller: str | None = None) -> Task:
+        """Like `get`, for an id from outside. Another caller's task is not found."""
+        if (found := self._where("id", task_id)) and caller in (None, found[0].caller):
+            return self._whole(found[0])
+        if self._database.run(
+            "SELECT 1 FROM expired WHERE id = ? AND caller = coalesce(?, caller)", task_id, caller
+        ):
+            raise RefusedError(
+                f"task_id {task_id!r} has expired, with its result and artifacts (--keep-days). "
+                "Start a new task."
+            )
+        raise not_found(task_id)
 
     async def status(self, task_id: str) -> Status:
         [(status,)] = self._database.run("SELECT status FROM tasks WHERE id = ?", task_id)
@@ -72,7 +85,7 @@ class TaskRecords:
                 after = after.model_copy(update={"updated_at": time.time()})
                 self._database.run(
                     "UPDATE tasks SET status = ?, call_key = ?, has_artifacts = ?,"
-                    " updated_at = ?, record = ? WHERE id = ?",
+                    " updated_at = ?, expires_at = ?, record = ? WHERE id = ?",
                     *(*_changing_columns(after), task_id),
                 )
             if after.status == "completed" and before.status != "completed":
@@ -102,14 +115,12 @@ class TaskRecords:
         """Tasks, newest first, without their outputs."""
         if cursor and not (cursor.isascii() and cursor.isdigit() and len(cursor) < 19):
             raise RefusedError("cursor is not one that a listing gave. Leave it out to start over.")
-        filters: dict[str, object] = {
-            "caller = ?": caller,
-            "status = ?": status,
-            "number < ?": cursor,
-        }
-        filters["has_artifacts = ?"] = with_artifacts
+        filters = {"caller = ?": caller, "status = ?": status, "number < ?": cursor}
         chosen = {clause: value for clause, value in filters.items() if value}
         clauses = [*chosen, f"team IN ({', '.join('?' * len(teams))})" if teams else "1"]
+        # Spelled out, so that SQLite can see that its partial indexes apply.
+        clauses += ["status != 'completed'"] * (status not in (None, "completed"))
+        clauses += ["has_artifacts = 1"] * with_artifacts
         rows = self._database.run(
             f"SELECT number, record FROM tasks WHERE {' AND '.join(clauses)}"
             " ORDER BY number DESC LIMIT ?",
@@ -151,4 +162,5 @@ def not_found(task_id: str) -> RefusedError:
 
 
 def _changing_columns(task: Task) -> tuple[object, ...]:
-    return task.status, task.call_key, bool(task.artifacts), task.updated_at, task.model_dump_json()
+    times = task.updated_at, task.updated_at + task.keep_seconds
+    return task.status, task.call_key, bool(task.artifacts), *times, task.model_dump_json()

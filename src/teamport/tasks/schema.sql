@@ -12,13 +12,23 @@ CREATE TABLE tasks (
     idempotency_key TEXT,
     has_artifacts INTEGER NOT NULL,
     updated_at REAL NOT NULL,
+    expires_at REAL NOT NULL,
     record TEXT NOT NULL
 );
-CREATE INDEX tasks_by_caller ON tasks (caller, team);
+CREATE INDEX tasks_by_caller ON tasks (caller);
+CREATE INDEX tasks_by_status ON tasks (caller, status) WHERE status != 'completed';
+CREATE INDEX tasks_with_artifacts ON tasks (caller) WHERE has_artifacts = 1;
+CREATE INDEX tasks_by_expiry ON tasks (expires_at);
 CREATE INDEX tasks_by_call ON tasks (call_key) WHERE call_key IS NOT NULL;
 CREATE INDEX tasks_by_conversation ON tasks (conversation) WHERE conversation IS NOT NULL;
 CREATE UNIQUE INDEX tasks_by_idempotency_key ON tasks (idempotency_key)
     WHERE idempotency_key IS NOT NULL;
+
+-- All that is left of a task that has expired, so that its id can say so.
+CREATE TABLE expired (
+    id TEXT PRIMARY KEY,
+    caller TEXT NOT NULL
+) WITHOUT ROWID;
 
 -- Apart from the task, which is rewritten at each change: these may be megabytes.
 CREATE TABLE payloads (

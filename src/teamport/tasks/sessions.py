@@ -93,9 +93,7 @@ class SessionRecords:
 
     async def delete(self, key: SessionKey) -> None:
         with self._database.transaction():
-            self._database.run(f"DELETE FROM events WHERE session = ({_SESSION})", *key)
-            self._database.run("DELETE FROM state WHERE (team, user, session) = (?, ?, ?)", *key)
-            self._database.run("DELETE FROM sessions WHERE (team, user, id) = (?, ?, ?)", *key)
+            delete_session(self._database, key)
 
     def _write_state(self, key: SessionKey, changes: Mapping[str, object]) -> None:
         for name, value in changes.items():
@@ -103,6 +101,13 @@ class SessionRecords:
                 "INSERT OR REPLACE INTO state VALUES (?, ?, ?, ?, ?)",
                 *(*key.scope_of(name), name, _json(value)),
             )
+
+
+def delete_session(database: Database, key: SessionKey) -> None:
+    """Inside a transaction."""
+    database.run(f"DELETE FROM events WHERE session = ({_SESSION})", *key)
+    database.run("DELETE FROM state WHERE (team, user, session) = (?, ?, ?)", *key)
+    database.run("DELETE FROM sessions WHERE (team, user, id) = (?, ?, ?)", *key)
 
 
 def _json(value: object) -> str:

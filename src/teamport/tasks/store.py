@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from teamport.core.questions import Answer
 from teamport.core.task import Task
+from teamport.tasks import expiry
 from teamport.tasks.artifacts import ArtifactRecords
 from teamport.tasks.database import Database
 from teamport.tasks.ledger import Ledger
@@ -28,9 +29,16 @@ class Store:
     def close(self) -> None:
         self._database.close()
 
+    async def expire(self, now: float) -> None:
+        await expiry.expire(self._database, now)
+
+    async def sweep_regularly(self) -> None:
+        await expiry.sweep_regularly(self._database)
+
     def subfolder(self, name: str) -> Path:
         folder = self.folder / name
-        folder.mkdir(mode=0o700, exist_ok=True)
+        with self._database.explained():
+            folder.mkdir(mode=0o700, exist_ok=True)
         return folder
 
     async def secret(self, name: str) -> bytes:

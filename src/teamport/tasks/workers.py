@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import anyio
 
+from teamport.core.errors import StoreError
 from teamport.core.task import Failure, Outcome, Task
 from teamport.tasks.job import Agents, Job
 from teamport.tasks.presence import Presence
@@ -18,7 +19,7 @@ OnStep = Callable[[str], Awaitable[None]]
 
 POLL_SECONDS = 0.2
 """How often a waiting call looks for what other processes did to its task."""
-_GRACE_SECONDS = 1
+_GRACE_SECONDS = 0.7
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,8 @@ class _Running:
 
 
 class Workers:
-    def __init__(self, store: Store, agents: Agents, presence: Presence) -> None:
+    def __init__(self, store: Store, agents: Agents, presence: Presence, most_running: int) -> None:
+        self._places = asyncio.Semaphore(most_running)
         self._store = store
         self._agents = agents
         self._presence = presence
@@ -72,6 +74,10 @@ class Workers:
         if task.status == "cancelled" and not task.dropped:
             await self.interrupt(task.id)
         return task
+
+    def __len__(self) -> int:
+        """Jobs that run, or wait for their turn."""
+        return len(self._running)
 
     def last_step(self, task_id: str) -> str | None:
         running = self._running.get(task_id)
@@ -123,9 +129,13 @@ class Workers:
     async def _work(self, job: Job) -> Task:
         outcome: Outcome | None = None
         try:
-            outcome = await self._agents.advance(job)
+            async with self._places:
+                outcome = await self._agents.advance(job)
         except asyncio.CancelledError:
             pass  # Interrupted. What it spent and made is still recorded below.
+        except StoreError:
+            # The task is as it was stored, and can carry on once the store is mended.
+            raise
         except Exception as error:
             logger.exception("Task %s hit a fault in teamport", job.task.id)
             outcome = Failure(code="internal", message=crash_message(error, job.task))

@@ -1,0 +1,39 @@
+"""Recognises obvious secrets. It is a net for slips, and no promise that there are no others."""
+
+import re
+from collections.abc import Iterable
+from fnmatch import fnmatch
+from pathlib import Path
+
+_NAME = r"(?:key|token|secret|password|passwd|credential)s?"
+_SHAPES = (
+    r"-----BEGIN [A-Z ]*PRIVATE KEY-----",
+    r"\bAIza[\w-]{35}",  # Google
+    r"\bsk-(?=[\w-]*\d)(?=[\w-]*[A-Z])[\w-]{32,}",  # OpenAI and Anthropic
+    r"\bgh[pousr]_\w{36}",  # GitHub
+    r"\bAKIA[A-Z0-9]{16}\b",  # AWS
+)
+_URL_WITH_PASSWORD = r"://[^/\s:@]*:[^/\s]+@"
+_FILES = (
+    *("*.env", "*.env.*", "env.bak", "*.pem", "*.key", "*.p12", "*.pfx", "id_rsa*", "id_ed25519*"),
+    *("*credentials*.json", "client_secret*.json", "*service?account*.json", "token.json"),
+    *("secret*.json", "secret*.toml", "secret*.y*ml", "secret*.txt", "*.teamport.bak"),
+)
+
+
+def is_secret(name: str, value: str) -> bool:
+    """Whether a variable or an option is a secret, or holds one in a URL or in JSON."""
+    inside = (*_SHAPES, _URL_WITH_PASSWORD, rf'(?i:{_NAME}(?:=|"\s*:\s*"))')
+    return bool(re.search(rf"(?i){_NAME}$", name) or re.search("|".join(inside), value))
+
+
+def is_secret_file(path: Path) -> bool:
+    return any(fnmatch(path.name.lower(), pattern) for pattern in _FILES)
+
+
+def line_with_secret(data: bytes, known: Iterable[str]) -> int | None:
+    """The first line that holds a key of a familiar shape, or one of the `known` secrets."""
+    # A short value, such as "none" or "ollama", is a placeholder and may be anywhere.
+    patterns = (*_SHAPES, *(re.escape(value) for value in known if len(value) >= 12))
+    found = re.search("|".join(patterns).encode(), data)
+    return data.count(b"\n", 0, found.start()) + 1 if found else None

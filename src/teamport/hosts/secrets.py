@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from fnmatch import fnmatch
 from pathlib import Path
 
-_NAME = r"(?:key|token|secret|password|passwd|credential)s?"
+_SECRET_NAME = re.compile(r"(key|token|secret|password|passwd|credential)s?(_|$)", re.IGNORECASE)
+_SECRET_FIELD = r'(?i:(api.?key|token|secret|password)(=|"\s*:\s*"))'
 _SHAPES = (
     r"-----BEGIN [A-Z ]*PRIVATE KEY-----",
     r"\bAIza[\w-]{35}",  # Google
@@ -23,8 +24,8 @@ _FILES = (
 
 def is_secret(name: str, value: str) -> bool:
     """Whether a variable or an option is a secret, or holds one in a URL or in JSON."""
-    inside = (*_SHAPES, _URL_WITH_PASSWORD, rf'(?i:{_NAME}(?:=|"\s*:\s*"))')
-    return bool(re.search(rf"(?i){_NAME}$", name) or re.search("|".join(inside), value))
+    inside = "|".join((*_SHAPES, _URL_WITH_PASSWORD, _SECRET_FIELD))
+    return bool(_SECRET_NAME.search(name) or re.search(inside, value))
 
 
 def is_secret_file(path: Path) -> bool:

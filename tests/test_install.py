@@ -191,6 +191,11 @@ def test_an_option_with_a_secret_is_refused(option, team):
     assert "hunter2" not in output
 
 
+def test_an_ordinary_state_is_not_taken_for_a_secret(team):
+    state = '{"sort_key": "name", "max_tokens": 5}'
+    assert planned(team, "--initial-state", state)["args"][-1] == state
+
+
 @posix_only
 def test_the_entry_starts_the_teams_own_environment(team, tmp_path):
     venv.create(environment := team.parent / ".venv", symlinks=True)
@@ -253,8 +258,9 @@ args = ["-m", "teamport", "serve", "/tëam"]
     [
         ("zed", JSON, JSON.replace("theirs\n", f"theirs\n{JSON_ADDED}")),
         ("codex", TOML, TOML + TOML_ADDED),
+        ("codex", TOML.rstrip(), TOML + TOML_ADDED.rstrip()),
     ],
-    ids=["json", "toml"],
+    ids=["json", "toml", "no final newline"],
 )
 def test_only_our_entry_changes_and_a_backup_is_kept(host, before, after, encoding, newline, file):
     before, after = (text.replace("\n", newline).encode(encoding) for text in (before, after))

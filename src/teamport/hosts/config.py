@@ -55,7 +55,7 @@ class Config:
         elif name in self.ours:
             wanted = dict(self._entries[name])
             for key, value in {**self._host.defaults, **wanted, **entry}.items():
-                if key == "env" and wanted.get(key) is not None:
+                if key == "env" and isinstance(wanted.get(key), dict):
                     for variable, setting in entry.get(key, {}).items():
                         text = self._edits.put(text, (*path, key, variable), setting)
                     value = wanted[key] | value

@@ -28,8 +28,9 @@ def put(text: str, path: Sequence[str], value: object) -> str:
         table, (key, *missing) = table[key], missing
     if isinstance(value, dict) and not isinstance(table, InlineTable):
         # A new table goes last, where it parts no comment from its subject.
-        gap = "\n" if text.endswith("\n") else "\n\n" if text else ""
-        return text + gap + tomlkit.dumps(_nested(path, value))
+        added = tomlkit.dumps(_nested(path, value))
+        body = text.rstrip("\n")
+        return f"{body}\n\n{added.rstrip()}{text.removeprefix(body)}" if body else added
     table[key] = _nested(missing, value)
     return document.as_string()
 
@@ -43,7 +44,8 @@ def drop(text: str, path: Sequence[str]) -> str:
         for line in changes
         if line[0] in " +" or (line[0] == "-" and line[2:].lstrip().startswith("#"))
     )
-    return kept[:-1] if kept.endswith("\n\n") and not text.endswith("\n\n") else kept
+    body = kept.rstrip("\n")
+    return body and body + text.removeprefix(text.rstrip("\n"))  # The file ends as it did.
 
 
 def _nested(path: Sequence[str], value: Any) -> Any:

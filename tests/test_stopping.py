@@ -17,7 +17,7 @@ from helpers import (
     task_agent,
 )
 
-from teamport import RefusedError
+from teamport import RefusedError, repeatable
 from teamport.client.connecting import client_for
 from teamport.tasks import life
 from teamport.testing import ScriptedModel, call, connect, finish
@@ -290,3 +290,29 @@ async def test_in_an_interrupted_batch_the_finished_call_comes_from_the_ledger(s
     assert ran == ["quick", "slow"]
     results = responses(model.requests[-1])
     assert (results[0], results[-1]) == ({"paid": 5}, {"result": 5})
+
+
+@pytest.mark.parametrize("marked_by", ["the decorator", "the option"])
+@pytest.mark.parametrize("kind", ["tool", "node"])
+async def test_a_repeatable_call_runs_again_unasked(store, marked_by, kind):
+    gate, ran = Gate(), []
+
+    async def look() -> str:
+        ran.append("look")
+        await gate.hold()
+        return "seen"
+
+    look = repeatable(look) if marked_by == "the decorator" else look
+    options = {"store": store, "repeatable": ["look"] * (marked_by == "the option")}
+    if kind == "tool":
+        team = task_agent(ScriptedModel(call("look"), finish(result="Ok.")), tools=[look])
+    else:
+        team = Workflow(name="worker", edges=[("START", look)])
+    async with connect(team, wait=0, **options) as client:
+        argument = "goal" if kind == "tool" else "request"
+        task_id = (await client.call("request_task_worker", **{argument: "Go."}))["task_id"]
+        await gate.reached.wait()
+    gate.opened.set()
+    async with connect(team, **options) as client:
+        assert (await client.call("wait_task", task_id=task_id))["status"] == "completed"
+    assert ran == ["look", "look"]

@@ -71,6 +71,9 @@ class Settings(BaseSettings):
     max_running_seconds: float = Field(
         default=3600, gt=0, description="A task's running time, not counting waits for answers."
     )
+    max_silent_seconds: float = Field(
+        default=600, gt=0, description="How long one model call may take."
+    )
     max_running: int = Field(default=1000, gt=0, description="Tasks that run at once.")
     max_queued: int = Field(default=10_000, ge=0, description="Tasks that wait for their turn.")
     keep_days: float = Field(

@@ -22,6 +22,8 @@ from teamport.core.catalog import build_catalog
 from teamport.core.errors import SetupError
 from teamport.core.findings import Finding, check_tools
 from teamport.core.shapes import JsonObject
+from teamport.process.leaving import end_children, until_dismissed
+from teamport.process.stalls import reporting_stalls
 from teamport.reloading import Generations, follow_edits
 from teamport.server.app import McpServer, build_server, list_tools, make_offer
 from teamport.server.calls import Offer
@@ -93,15 +95,20 @@ class TeamServer:
         ]
 
     def run(self, *, wire: Wire | None = None) -> None:
-        """Serve over standard input and output, until the client closes them."""
+        """Serve over standard input and output, until the client closes them or SIGTERM comes.
+
+        Make it the program's last act: within 3 seconds, the process and its children are ended.
+        """
         wire = wire or Wire.claim()
 
         async def serve() -> None:
             async with self.open() as server:
                 gc.freeze()  # The team and its libraries are here to stay: stop scanning them.
-                await serve_stdio(server.mcp, wire)
+                with until_dismissed(wire.reading):
+                    await serve_stdio(server.mcp, wire)
 
         anyio.run(serve)
+        end_children()
 
     @asynccontextmanager
     async def open(self) -> AsyncGenerator[OpenServer]:
@@ -110,6 +117,7 @@ class TeamServer:
         try:
             store = Store(self.settings.store)
             stack.callback(store.close)
+            stack.enter_context(reporting_stalls([team.folder for team in self._teams]))
             agents = Generations(self._agents(store))
             stack.push_async_callback(agents.close)
             tasks = Tasks(store, agents, {team.id for team in self._teams}, self.settings)

@@ -218,3 +218,9 @@ def test_our_finish_task_declares_what_adks_does():
     assert (
         quick._get_declaration() == quick._get_declaration() == worker.tools[0]._get_declaration()
     )
+
+
+def test_a_function_node_holds_its_function():
+    def pay() -> None: ...
+
+    assert internals.function_of(FunctionNode(func=pay)) is pay

@@ -104,5 +104,6 @@ class TeamAgents:
                 ),
             ),
             gates=Gates(agent, tool, team.app.plugins),
+            has_own_steps=not isinstance(agent, LlmAgent),
             output_key=agent.output_key if isinstance(agent, LlmAgent) and is_single_turn else None,
         )

@@ -45,7 +45,7 @@ def bad_reply(event: Event, *, is_from_model: bool) -> Failure | None:
     return Failure(code="model_error", message=f"The model's reply to {event.author} {problem}.")
 
 
-def crash(error: Exception, task: Task, team: Team, *, is_from_model: bool) -> Failure:
+def crash(error: BaseException, task: Task, team: Team, *, is_from_model: bool) -> Failure:
     if is_from_model and (variable := _missing_key(error)):
         return Failure(
             code="model_error",
@@ -54,8 +54,24 @@ def crash(error: Exception, task: Task, team: Team, *, is_from_model: bool) -> F
             "and restart the server.",
         )
     logger.error("Task %s failed", task.id, exc_info=error)
+    if is_from_model and (status := status_of(error)):
+        message = f"The model answered with HTTP {status}: {crash_message(error, task)}"
+        return Failure(code="model_error", message=message)
     code = "model_error" if is_from_model else "agent_error"
     return Failure(code=code, message=crash_message(error, task))
+
+
+def status_of(error: BaseException) -> int | None:
+    statuses = (getattr(error, name, None) for name in ("status_code", "code"))
+    return next((status for status in statuses if isinstance(status, int)), None)
+
+
+def silence(seconds: float) -> Failure:
+    return Failure(
+        code="model_error",
+        message=f"The model gave no reply in {seconds:g} seconds. "
+        "Try again, or raise --max-silent-seconds.",
+    )
 
 
 def store_error_in(error: BaseException | None) -> StoreError | None:
@@ -72,7 +88,7 @@ def over_limit(what: str, option: str) -> Failure:
     )
 
 
-def _missing_key(error: Exception) -> str | None:
+def _missing_key(error: BaseException) -> str | None:
     if "No API key was provided" in str(error):  # Gemini's client does not name its variable.
         return "GOOGLE_API_KEY"
     named = re.findall(r"\b[A-Z][A-Z_]*_API_KEY\b", str(error))

@@ -14,7 +14,6 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from dotenv import dotenv_values
 from google.adk.apps import App
 from google.adk.workflow import BaseNode
 
@@ -30,7 +29,13 @@ def load_teams(texts: Sequence[str]) -> list[Team]:
     neighbours = [_with_variables(target) for target in targets]
     check_apart(neighbours)
     for each in neighbours:
-        os.environ.update(each.variables)
+        try:
+            os.environ.update(each.variables)
+        except ValueError:  # A NUL, or a letter that this locale lacks.
+            raise SetupError(
+                f"{each.env_file} holds a character that this environment cannot. "
+                "Save it as UTF-8, and set PYTHONUTF8=1 for the server."
+            ) from None
     return [
         replace(_load(each.target, each.env_file), variables=tuple(each.variables))
         for each in neighbours
@@ -65,18 +70,11 @@ def _belongs_to(module: object, teams: Sequence[Team]) -> bool:
 
 
 def _with_variables(target: Target) -> Neighbour:
-    """As in ADK: the nearest `.env` at or above the team, which never overrides the environment."""
-    nearby = (folder / ".env" for folder in (target.folder, *target.folder.parents))
-    file = next(filter(Path.is_file, nearby), None)
-    if file is None or os.environ.get("ADK_DISABLE_LOAD_DOTENV", "").lower() in ("1", "true"):
+    """As in ADK, a `.env` never overrides the environment."""
+    if os.environ.get("ADK_DISABLE_LOAD_DOTENV", "").lower() in ("1", "true"):
         return Neighbour(target, None, {})
-    try:
-        values = dotenv_values(file, encoding="utf-8-sig")
-    except (OSError, UnicodeDecodeError) as error:
-        cause = error.strerror if isinstance(error, OSError) else "it is not saved as UTF-8"
-        raise SetupError(f"{file} cannot be read: {cause}. Mend that and start again.") from None
-    variables = {k: v for k, v in values.items() if v is not None and k not in os.environ}
-    return Neighbour(target, file, variables)
+    variables = {k: v for k, v in target.read_env().items() if k not in os.environ}
+    return Neighbour(target, target.env_file, variables)
 
 
 def _load(target: Target, env_file: Path | None) -> Team:

@@ -4,17 +4,15 @@ A process has one environment and one table of modules. Where two teams would re
 through them, the server stops at start and says why.
 """
 
-import ast
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import permutations
 from pathlib import Path
 
-from teamport.adk.targets import Target
+from teamport.adk.targets import Target, absolute_imports
 from teamport.core.errors import SetupError
 
 
@@ -40,7 +38,7 @@ class Neighbour:
         names = set(self.target.modules)
         for path, source in self._sources.items():
             if path.suffix == ".py":
-                names.update(_absolute_imports(source))
+                names.update(absolute_imports(source))
             else:  # A YAML agent names its code by dotted path.
                 names.update(re.findall(r":\s*['\"]?(\w+)\.\w", source.decode(errors="replace")))
         return {name.partition(".")[0] for name in names}
@@ -94,12 +92,3 @@ def source_files(top: Path) -> Iterator[Path]:
             if name.isidentifier() and not Path(folder, name, "pyvenv.cfg").exists()
         ]
         yield from (Path(folder, name) for name in files if name.endswith((".py", ".yaml", ".yml")))
-
-
-def _absolute_imports(source: bytes) -> Iterator[str]:
-    with suppress(SyntaxError):  # Loading reports it, if the file is ever imported.
-        for node in ast.walk(ast.parse(source)):
-            if isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                yield node.module

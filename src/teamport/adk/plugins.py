@@ -23,6 +23,7 @@ from typing_extensions import override
 from teamport.adk import failures, internals
 from teamport.adk.effects import has_effects
 from teamport.adk.events import ARGUMENTS, FAILED, STAND_IN, is_reply, mark, text_of
+from teamport.adk.model_calls import speaker_of
 from teamport.adk.recovery import put_input_first
 from teamport.adk.run import CURRENT, Run
 from teamport.core.errors import MismatchError, RefusedError
@@ -77,16 +78,20 @@ class Observer(BasePlugin):
     async def after_model_callback(
         self, *, callback_context: Context, llm_response: LlmResponse
     ) -> None:
+        models = CURRENT.get().models
+        models.ended(speaker_of(callback_context))
         if not (llm_response.error_code or llm_response.partial or _has_substance(llm_response)):
             llm_response.error_code = failures.EMPTY_REPLY  # Or ADK makes no event of it at all.
         if llm_response.error_code:
-            CURRENT.get().model_error_codes.add(llm_response.error_code)
+            models.error_codes.add(llm_response.error_code)
 
     @override
     async def on_model_error_callback(
         self, *, callback_context: Context, llm_request: LlmRequest, error: Exception
     ) -> None:
-        CURRENT.get().model_exception = error
+        models = CURRENT.get().models
+        models.ended(speaker_of(callback_context))
+        models.last_error = error
 
     @override
     async def before_tool_callback(
@@ -131,10 +136,12 @@ class Observer(BasePlugin):
     async def on_event_callback(
         self, *, invocation_context: InvocationContext, event: Event
     ) -> None:
+        # One of the agent's callbacks may have answered in the model's place.
+        CURRENT.get().models.ended((invocation_context.session.id, event.branch, event.author))
         if event.partial or (run := _run_of(invocation_context.session)) is None:
             return
         run.recovery.identify(event)
-        is_from_model = event.error_code in run.model_error_codes
+        is_from_model = event.error_code in run.models.error_codes
         if failure := failures.bad_reply(event, is_from_model=is_from_model):
             mark(event, FAILED, failure.model_dump())
         elif event.content and event.content.role != "user":
@@ -166,6 +173,18 @@ class Gatekeeper(BasePlugin):
         if run.served.gates and len(run.session.events) == 1:
             await _pass_gates(run, invocation_context)
         run.is_in_callbacks = False
+
+    @override
+    async def before_model_callback(
+        self, *, callback_context: Context, llm_request: LlmRequest
+    ) -> None:
+        CURRENT.get().models.started(speaker_of(callback_context))
+
+    @override
+    async def on_model_error_callback(
+        self, *, callback_context: Context, llm_request: LlmRequest, error: Exception
+    ) -> LlmResponse | None:
+        return await CURRENT.get().models.retry(callback_context, llm_request, error)
 
 
 async def _pass_gates(run: Run, invocation: InvocationContext) -> None:

@@ -19,8 +19,10 @@ from teamport.adk import failures, internals
 from teamport.adk.chat import closing_events
 from teamport.adk.effects import Answered, Effects, Hold
 from teamport.adk.events import FAILED, TASK, as_metadata, marked, user_message
+from teamport.adk.exits import contain_exits
 from teamport.adk.gates import Gates
 from teamport.adk.handoffs import is_denial
+from teamport.adk.model_calls import ModelCalls
 from teamport.adk.reading import Reader, Repair, Resume, Send, is_accepted_finish
 from teamport.adk.recovery import Recovery
 from teamport.adk.services import Services
@@ -46,6 +48,7 @@ class Served:
     reader: Reader
     gates: Gates
     output_key: str | None
+    has_own_steps: bool
 
     @property
     def can_resume(self) -> bool:
@@ -56,10 +59,21 @@ class Served:
 
 
 async def advance(job: Job, served: Served) -> Outcome | None:
+    contain_exits(lambda: CURRENT.get(None) is not None)
+    outcome, deserves_retry = await _attempt(job, served)
+    if deserves_retry:
+        job.report("The model is silent; it will be tried again")
+        job.opening = None  # From what is stored, as after a restart.
+        outcome, _ = await _attempt(job, served)
+    return outcome
+
+
+async def _attempt(job: Job, served: Served) -> tuple[Outcome | None, bool]:
     session = await _open_session(job, served)
     entries = [] if job.opening else await job.store.ledger.entries(job.task.id)
     with served.services.sessions.holding(session):
-        return await Run(job, served, session, entries).to_outcome()
+        run = Run(job, served, session, entries)
+        return await run.to_outcome(), run.deserves_retry
 
 
 class Run:
@@ -74,8 +88,10 @@ class Run:
         self.is_in_callbacks = False
         """Whatever is said now, a callback says in the agent's place."""
         self.awaiting_approval: dict[str | None, object] = {}
-        self.model_error_codes: set[str] = set()
-        self.model_exception: BaseException | None = None
+        self.models = ModelCalls(
+            served.settings.max_silent_seconds, on_silence=self._give_up_on_model, report=job.report
+        )
+        self.deserves_retry = False
         allowed = served.settings.max_running_seconds
         self._clock = asyncio.timeout(allowed - job.usage.running_seconds)
         self._verdict: Outcome | None = failures.over_limit(
@@ -97,6 +113,7 @@ class Run:
                 raise
             return self._verdict
         finally:
+            self.models.close()
             self.job.usage.running_seconds += time.monotonic() - started
 
     async def halt(self, verdict: Outcome | None) -> NoReturn:
@@ -104,11 +121,20 @@ class Run:
 
         By cancellation, because ADK would catch an exception, and retry or tell the model.
         """
-        if not self._is_halted and not self._clock.expired():
-            self._is_halted, self._verdict = True, verdict
-            self._clock.reschedule(0)
+        self._cut_short(verdict)
         await asyncio.Future[None]()
         raise AssertionError("only cancellation ends that wait")
+
+    def _cut_short(self, verdict: Outcome | None, *, deserves_retry: bool = False) -> None:
+        if not self._is_halted and not self._clock.expired():
+            self._is_halted, self._verdict, self.deserves_retry = True, verdict, deserves_retry
+            self._clock.reschedule(0)
+
+    def _give_up_on_model(self) -> None:
+        # A workflow or a custom agent has code of its own, which a new attempt might run again.
+        is_safe = not self.served.has_own_steps and not self.effects.are_under_way
+        silence = failures.silence(self.served.settings.max_silent_seconds)
+        self._cut_short(silence, deserves_retry=is_safe)
 
     async def opening(self) -> str:
         job = self.job
@@ -192,10 +218,10 @@ class Run:
                 # ADK stores each event, then waits for us: this is the gap between two steps.
                 async for event in stream:
                     await self._after_step(event)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             if broken := failures.store_error_in(error):
                 raise broken from None
-            is_from_model = error is self.model_exception
+            is_from_model = error is self.models.last_error
             return failures.crash(
                 error, self.job.task, self.served.team, is_from_model=is_from_model
             )

@@ -1,10 +1,15 @@
 """Where a TARGET's team lies, and how Python reaches it. Runs none of the team's code."""
 
+import ast
 import importlib.machinery
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+from dotenv import dotenv_values
 
 from teamport.core.errors import SetupError
 
@@ -35,6 +40,33 @@ class Target:
         while (project / "__init__.py").is_file() and project != project.parent:
             project = project.parent
         return list(dict.fromkeys([self.import_root, self.folder, project]))
+
+    @property
+    def env_file(self) -> Path | None:
+        """As in ADK: the nearest `.env` at or above the team."""
+        nearby = (folder / ".env" for folder in (self.folder, *self.folder.parents))
+        return next(filter(Path.is_file, nearby), None)
+
+    def read_env(self) -> dict[str, str]:
+        """What its `.env` sets. Raises `SetupError`."""
+        if (file := self.env_file) is None:
+            return {}
+        try:
+            values = dotenv_values(file, encoding="utf-8-sig")
+        except (OSError, UnicodeDecodeError) as error:
+            cause = error.strerror if isinstance(error, OSError) else "it is not saved as UTF-8"
+            raise SetupError(f"{file} cannot be read: {cause}. Mend that and try again.") from None
+        return {name: value for name, value in values.items() if value is not None}
+
+
+def absolute_imports(source: bytes) -> Iterator[str]:
+    """The modules that some Python source imports, even inside functions."""
+    with suppress(SyntaxError):  # Loading reports it, if the file is ever imported.
+        for node in ast.walk(ast.parse(source)):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+                yield node.module
 
 
 def find_targets(text: str) -> list[Target]:

@@ -52,7 +52,7 @@ def install(
     """
     from teamport.cli.terminal import say
     from teamport.hosts.config import Config
-    from teamport.hosts.launch import Source, entry_for, env_file_of
+    from teamport.hosts.launch import Source, entry_for
 
     host = HOSTS[host_name]
     file = _settings_file(host, file, project)
@@ -81,7 +81,7 @@ def install(
     say(f"Restart {host.title} to get its tools: {', '.join(tools)}.")
     for warning in _limits_passed(host, name, tools, float(options["wait"] or 0)):
         say(warning, fg="yellow")
-    for team in (team for source in sources for team in source.teams if not env_file_of(team)):
+    for team in (team for source in sources for team in source.teams if not team.env_file):
         say(f"If its model needs a key, put that in {team.folder / '.env'}.")
 
 

@@ -30,6 +30,7 @@ OnForm = Callable[[Form], JsonObject | Awaitable[JsonObject | None] | None]
 class Command:
     words: Sequence[str]
     env: Mapping[str, str]
+    cwd: str | None = None
 
 
 def client_for(
@@ -62,7 +63,9 @@ def client_for(
 
     if isinstance(server, Command):
         program, *arguments = server.words
-        transport = StdioServerParameters(command=program, args=arguments, env=dict(server.env))
+        transport = StdioServerParameters(
+            command=program, args=arguments, env=dict(server.env), cwd=server.cwd
+        )
     else:
         transport = in_memory(server)
     is_modern = protocol == LATEST_MODERN_VERSION

@@ -10,11 +10,10 @@ from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import tomlkit
-from dotenv import dotenv_values
 
 from teamport.core.errors import SetupError
 from teamport.hosts.contents import Contents
-from teamport.hosts.launch import Source, env_file_of, flags_for, python_for
+from teamport.hosts.launch import Source, flags_for, python_for
 from teamport.hosts.manifest import ENTRY_POINT, PYTHON, manifest, settings_for
 from teamport.hosts.own_wheel import write_wheel
 from teamport.hosts.requirements import declared_by
@@ -107,15 +106,7 @@ class Bundle:
         ]
 
     def _variables(self) -> dict[str, str]:
-        variables: dict[str, str] = {}
-        for file in filter(None, map(env_file_of, self.source.teams)):
-            try:
-                values = dotenv_values(file, encoding="utf-8-sig")
-            except UnicodeDecodeError:
-                raise SetupError(f"{file} is not UTF-8. Save it as UTF-8 and try again.") from None
-            # A line with no `=` may be a pasted key, so it is not taken for a name.
-            variables |= {name: value for name, value in values.items() if value is not None}
-        return variables
+        return {k: v for team in self.source.teams for k, v in team.read_env().items()}
 
 
 def _copy(file: Path, destination: Path, secrets: Sequence[str]) -> None:

@@ -1,13 +1,11 @@
 """Which of a team's files go into a bundle."""
 
-import ast
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from teamport.adk.targets import Target
+from teamport.adk.targets import Target, absolute_imports
 from teamport.hosts.secrets import is_secret_file
 
 _CLUTTER = ("__pycache__", "node_modules")
@@ -30,7 +28,9 @@ class Contents:
             seen.add(path)
             for file in self._walk(path):
                 self.files.add(file)
-                waiting += (found for name in _imports(file) for found in _module(name, team))
+                if file.suffix == ".py":
+                    for name in absolute_imports(file.read_bytes()):
+                        waiting += _module(name, team)
 
     def _walk(self, path: Path) -> Iterator[Path]:
         if path.name in _CLUTTER or path.suffix == ".mcpb" or (path / "pyvenv.cfg").exists():
@@ -53,14 +53,3 @@ def _module(name: str, team: Target) -> list[Path]:
     places = (folder / each for folder in team.import_path for each in (top, f"{top}.py"))
     # A folder with no Python in it only happens to share a library's name.
     return [path for path in places if path.is_file() or any(path.glob("**/*.py"))][:1]
-
-
-def _imports(file: Path) -> Iterator[str]:
-    if file.suffix != ".py":
-        return
-    with suppress(SyntaxError):  # The trial reports it, if the file is ever imported.
-        for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                yield node.module

@@ -102,11 +102,6 @@ def python_for(sources: Sequence[Source]) -> Path:
     return python
 
 
-def env_file_of(team: Target) -> Path | None:
-    nearby = (folder / ".env" for folder in (team.folder, *team.folder.parents))
-    return next(filter(Path.is_file, nearby), None)
-
-
 def _python(team: Target) -> Path:
     # Never resolved: a venv's python is a link, and what it points to knows nothing of the venv.
     program = "Scripts/python.exe" if sys.platform == "win32" else "bin/python"

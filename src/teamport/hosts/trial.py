@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import chdir
 
 import anyio
 
@@ -16,15 +15,14 @@ def try_server(words: Sequence[str], env: Mapping[str, str], *, remedy: str) -> 
     """Its tools' descriptions, by name. Its own complaints go to standard error."""
 
     async def list_tools() -> dict[str, str]:
-        command = Command(words, {"PATH": os.defpath, **env})
+        command = Command(words, {"PATH": os.defpath, **env}, cwd="/")
         with anyio.fail_after(_PATIENCE_SECONDS):
             async with client_for(command, protocol="2025-11-25") as client:
                 listed = await client.list_tools()
         return {tool.name: tool.description or "" for tool in listed.tools}
 
     try:
-        with chdir("/"):
-            return anyio.run(list_tools)
+        return anyio.run(list_tools)
     except TimeoutError:
         fault = f"listed no tools within {_PATIENCE_SECONDS} seconds"
     except Exception:  # The client knows only that the line went dead.

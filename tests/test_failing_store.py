@@ -1,0 +1,51 @@
+"""A store that cannot be used says so, claims no success and loses nothing."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+from helpers import Bookings, start, task_agent
+
+from teamport import RefusedError
+from teamport.core.errors import StoreError
+from teamport.testing import ScriptedModel, call, connect, finish
+
+
+async def file_of_a_used(store):
+    async with connect(Bookings().agent, store=store) as client:
+        await start(client)
+    return next(store.glob("*.sqlite3"))
+
+
+async def test_a_damaged_file_is_refused_and_left_as_it_is(store):
+    file = await file_of_a_used(store)
+    file.write_bytes(damaged := b"garbage" + file.read_bytes()[7:])
+    with pytest.raises(StoreError, match="Nothing was deleted"):
+        async with connect(Bookings().agent, store=store):
+            pass
+    assert file.read_bytes() == damaged
+
+
+async def test_another_programs_database_is_refused_and_left_as_it_is(store):
+    (file := await file_of_a_used(store)).unlink()
+    with closing(sqlite3.connect(file)) as database:
+        database.execute("CREATE TABLE recipes (name)")
+    before = file.read_bytes()
+    with pytest.raises(StoreError, match="not a teamport store"):
+        async with connect(Bookings().agent, store=store):
+            pass
+    assert file.read_bytes() == before
+
+
+async def test_a_full_disk_is_no_success_and_the_task_carries_on_once_there_is_room():
+    bookings, large = Bookings(needs_approval=False), "x" * 1_000_000
+    model = ScriptedModel(call("book", seat="1A"), finish(result=large), finish(result=large))
+    async with connect(task_agent(model, tools=[bookings.tool])) as client:
+        # SQLite's own quota fails a write just as a full disk does.
+        database = client.server.store._database
+        database.run("PRAGMA max_page_count = 100")
+        with pytest.raises(RefusedError, match="disk is full"):
+            await start(client)
+        database.run("PRAGMA max_page_count = 100000")
+        assert (await start(client))["output"] == {"result": large}
+    assert bookings.made == ["1A"]

@@ -1,0 +1,82 @@
+"""How many tasks run, and how long they are kept."""
+
+import sqlite3
+import time
+from contextlib import closing
+
+import anyio
+import pytest
+from google.adk.tools import ToolContext
+from google.genai import types
+from helpers import Gate, responses, start, task_agent, texts
+
+from teamport import RefusedError
+from teamport.testing import ScriptedModel, call, connect, finish
+
+DAY = 86400
+
+
+async def test_tasks_queue_past_one_limit_and_are_refused_past_the_other():
+    gate = Gate()
+    model = ScriptedModel.always(gate.before(finish(result="Done.")))
+    async with connect(task_agent(model), max_running=1, max_queued=1, wait=0.1) as client:
+        started = [await start(client, goal) for goal in ("One.", "Two.")]
+        with pytest.raises(RefusedError, match="--max-queued"):
+            await start(client, "Three.")
+        await gate.reached.wait()
+        assert len(model.requests) == 1
+        gate.opened.set()
+        for result in started:
+            while result["status"] == "working":
+                result = await client.call("wait_task", task_id=result["task_id"])
+            assert result["status"] == "completed"
+
+
+async def test_concurrent_calls_each_get_their_own_answer():
+    model = ScriptedModel.always(lambda request: finish(result=texts(request)[-1]))
+    answers = {}
+
+    async def ask(goal):
+        answers[goal] = (await start(client, goal))["output"]["result"]
+
+    async with connect(task_agent(model), max_running=7) as client, anyio.create_task_group() as tg:
+        for number in range(100):
+            tg.start_soon(ask, f"<{number}>")
+    assert len(answers) == 100
+    assert all(goal in answer for goal, answer in answers.items())
+
+
+async def save(tool_context: ToolContext) -> int:
+    await tool_context.save_artifact("note.txt", types.Part(text="private words"))
+    tool_context.state["user:saves"] = tool_context.state.get("user:saves", 0) + 1
+    return tool_context.state["user:saves"]
+
+
+def saver():
+    def script(request):
+        done = responses(request)
+        return finish(result=str(done[-1]["result"])) if done else call("save")
+
+    return task_agent(ScriptedModel.always(script), tools=[save])
+
+
+async def test_an_expired_task_goes_whole_and_says_so_while_its_users_state_stays(
+    store, monkeypatch
+):
+    async with connect(saver(), store=store) as client:
+        old = await start(client, "private words")
+    async with connect(saver(), store=store, keep_days=60) as client:
+        kept = await start(client, "Other.")
+        assert "60 days" in client.mcp.instructions
+    now = time.time
+    monkeypatch.setattr(time, "time", lambda: now() + 31 * DAY)
+
+    # A server that keeps its own tasks for a day does not shorten the others' time.
+    async with connect(saver(), store=store, keep_days=1) as client:
+        with pytest.raises(RefusedError, match="has expired"):
+            await client.call("wait_task", task_id=old["task_id"])
+        assert await client.call("wait_task", task_id=kept["task_id"]) == kept
+        assert (await start(client))["output"] == {"result": "3"}
+    with closing(sqlite3.connect(next(store.glob("*.sqlite3")))) as database:
+        traces = [line for line in database.iterdump() if old["task_id"] in line]
+    assert [line.split()[2] for line in traces] == ['"expired"']

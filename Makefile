@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(VENV) -c constraints.txt
 
-.PHONY: demo test test-outside test-all lint format bench constraints
+.PHONY: demo test test-outside test-all lint format bench endurance constraints
 .SILENT:
 
 demo: $(VENV)/.installed
@@ -28,6 +28,9 @@ format: $(VENV)/.lint
 
 bench: $(VENV)/.test
 	$(BIN)/python -m benchmarks
+
+endurance: $(VENV)/.test
+	$(BIN)/python -m benchmarks.endurance
 
 constraints: $(VENV)/.installed
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \

@@ -12,12 +12,13 @@ from contextlib import contextmanager, suppress
 from google.adk import Agent, Workflow
 from helpers import responses, single_turn_agent, task_agent, texts
 
-from teamport import TeamServer
+from teamport import TeamServer, mount
 from teamport.server.stdio import Wire
 from teamport.testing import ScriptedModel, call, finish
 
 CALLS = {
     "request_task_worker": "goal",
+    "request_task_mounted": "goal",
     "helper": "request",
     "request_task_flow": "request",
     "chat_desk": "message",
@@ -41,6 +42,8 @@ def teams(journal):
 
     def payer(ending, asks):
         def script(request):
+            if "outcome is unknown" in texts(request)[0]:
+                return "No deposit."
             job, results = job_of(request), responses(request)
             for result in results:
                 if "paid" in result:
@@ -64,8 +67,10 @@ def teams(journal):
     helper, clerk = (
         single_turn_agent(payer(str, asks=False), name, tools=[pay]) for name in ("helper", "clerk")
     )
+    remote = TeamServer(worker.clone(), store=journal.with_name("remote"))
+    staff = [worker, helper, mount(remote, "request_task_worker", name="mounted")]
     return [
-        Agent(name="desk", model=ScriptedModel.always(desk), sub_agents=[worker, helper]),
+        Agent(name="desk", model=ScriptedModel.always(desk), sub_agents=staff),
         Workflow(name="flow", edges=[("START", deposit, clerk)]),
     ]
 

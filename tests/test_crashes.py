@@ -1,9 +1,9 @@
 """Real processes that are killed, or that share a store. `KILLS=500` runs the long version."""
 
 import itertools
-import json
 import os
 import random
+import re
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -39,10 +39,10 @@ class Customer:
         ids = {"task_id": task_id, "question_id": question["id"]}
         if question["kind"] != "approval":
             return host.call("answer_task", **ids, answer="Yes.")
-        tool, _, arguments = question["action"].partition("(")
-        step = json.loads(arguments[:-1])["step"] if tool == "pay" else tool
+        action = question["action"]
+        step = "deposit" if "deposit" in action else re.search(r"step\W+(\w)", action)[1]
         is_yes = self.decisions.setdefault((job, step, question["id"]), self.chance.random() < 0.7)
-        return host.call("approve_task", **ids, action=question["action"], approved=is_yes)
+        return host.call("approve_task", **ids, action=action, approved=is_yes)
 
     def check(self, journal):
         yeses = Counter(key[:2] for key, is_yes in self.decisions.items() if is_yes)
@@ -56,10 +56,10 @@ class Customer:
                 runs[tuple(call)] += 1
         assert [call for call in runs if runs[call] > 1 + yeses[call]] == [], "repeated unasked"
         for job, result in self.ended.items():
-            if (job, "deposit") in noes:  # A workflow has no model to tell, so a no ends it.
-                assert result["status"] == "failed"
-                continue
             assert result["status"] == "completed", result
+            if (job, "deposit") in noes:
+                assert result["output"] == "No deposit."
+                continue
             assert job in str(result["output"])
             assert all(runs[job, step] or (job, step) in noes for step in "abc")
 

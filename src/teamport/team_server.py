@@ -23,6 +23,7 @@ from teamport.core.errors import SetupError
 from teamport.core.findings import Finding, check_tools
 from teamport.core.shapes import JsonObject
 from teamport.process.leaving import end_children, until_dismissed
+from teamport.process.log import start_log
 from teamport.process.stalls import reporting_stalls
 from teamport.reloading import Generations, follow_edits
 from teamport.server.app import McpServer, build_server, list_tools, make_offer
@@ -100,6 +101,7 @@ class TeamServer:
         Make it the program's last act: within 3 seconds, the process and its children are ended.
         """
         wire = wire or Wire.claim()
+        start_log()
 
         async def serve() -> None:
             async with self.open() as server:

@@ -16,6 +16,7 @@ from teamport.adk.artifacts import StoredArtifacts
 from teamport.adk.sessions import StoredSessions
 from teamport.adk.team import Team
 from teamport.core.errors import SetupError
+from teamport.core.secrets import masked
 from teamport.settings import Settings
 from teamport.tasks.store import Store
 
@@ -80,7 +81,8 @@ def _from_uri(team: Team, kind: str, uri: str | None) -> Any:
     try:
         service = create(uri, agents_dir=str(team.folder))
     except (ValueError, ImportError, OSError) as error:
-        raise SetupError(f"--{kind}-service-uri: the '{scheme}' service failed: {error}") from error
+        cause = masked(str(error), {})
+        raise SetupError(f"--{kind}-service-uri: the '{scheme}' service failed: {cause}") from None
     if service is None:
         raise SetupError(
             f"--{kind}-service-uri: ADK has no {kind} service for the scheme '{scheme}'. "

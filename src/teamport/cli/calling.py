@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from teamport.cli.options import TARGET_HELP, ServerCommand, given
-from teamport.cli.streams import claim_stdout, start_log
+from teamport.cli.streams import claim_stdout
+from teamport.process.log import start_log
 
 _EXIT_CODES = {"failed": 1, "cancelled": 1, "input_required": 3}
 

@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from teamport.cli.options import TARGET_HELP, ServerCommand, given
-from teamport.cli.streams import claim_stdout, start_log
+from teamport.cli.streams import claim_stdout
+from teamport.process.log import start_log
 
 _targets = click.argument("targets", metavar="TARGET...", nargs=-1, required=True)
 

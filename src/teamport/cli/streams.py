@@ -1,7 +1,6 @@
-"""Where a command's own output, the team's prints and the log each go."""
+"""Keeps a command's own output apart from the team's prints."""
 
 import os
-import sys
 from typing import TextIO
 
 
@@ -10,15 +9,3 @@ def claim_stdout() -> TextIO:
     ours = os.fdopen(os.dup(1), "w", encoding="utf-8", buffering=1)
     os.dup2(2, 1)
     return ours
-
-
-def start_log() -> None:
-    """Log to standard error, which is where hosts collect it."""
-    import logging
-    import warnings
-
-    logging.basicConfig(stream=sys.stderr, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    # ADK logs an exception at each level that it passes. We log it once, with its task's id.
-    for name in ("google_adk.google.adk.runners", "google_adk.google.adk.workflow._node_runner"):
-        logging.getLogger(name).setLevel(logging.CRITICAL)
-    warnings.filterwarnings("ignore", message=r"\[EXPERIMENTAL\]")

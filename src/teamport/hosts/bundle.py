@@ -12,12 +12,12 @@ from zipfile import ZIP_DEFLATED, ZipFile
 import tomlkit
 
 from teamport.core.errors import SetupError
+from teamport.core.secrets import is_secret, line_with_secret
 from teamport.hosts.contents import Contents
 from teamport.hosts.launch import Source, flags_for, python_for
 from teamport.hosts.manifest import ENTRY_POINT, PYTHON, manifest, settings_for
 from teamport.hosts.own_wheel import write_wheel
 from teamport.hosts.requirements import declared_by
-from teamport.hosts.secrets import is_secret, line_with_secret
 from teamport.hosts.trial import try_server
 
 _TEAM_FOLDER = "team-files"  # No module has such a name, so it hides none.

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from teamport.adk.targets import Target, absolute_imports
-from teamport.hosts.secrets import is_secret_file
+from teamport.core.secrets import is_secret_file
 
 _CLUTTER = ("__pycache__", "node_modules")
 

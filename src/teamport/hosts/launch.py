@@ -14,8 +14,8 @@ from typing import Any, Self
 
 from teamport.adk.targets import Target, find_targets
 from teamport.core.errors import SetupError
+from teamport.core.secrets import is_secret
 from teamport.core.shapes import JsonObject
-from teamport.hosts.secrets import is_secret
 from teamport.settings import Settings
 
 

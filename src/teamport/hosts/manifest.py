@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from teamport.core.secrets import is_secret
 from teamport.core.shapes import JsonObject
-from teamport.hosts.secrets import is_secret
 
 ENTRY_POINT = "teamport_bundle.py"
 PYTHON = ">=3.11,<3.14"

@@ -1,1 +1,1 @@
-"""Looks after a server's process, from threads that a team's code cannot hold up."""
+"""Looks after a server's process: its log, its event loop and its end."""

@@ -1,7 +1,7 @@
 """Recognises obvious secrets. It is a net for slips, and no promise that there are no others."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -15,6 +15,10 @@ _SHAPES = (
     r"\bAKIA[A-Z0-9]{16}\b",  # AWS
 )
 _URL_WITH_PASSWORD = r"://[^/\s:@]*:[^/\s]+@"
+_LABELLED = (
+    r"""(?i)(://[^/\s:@]*:(?=\S+@)|\bbearer\s+|(?:api.?key|token|secret|password|[?&]key)"""
+    r"""(?:=['"]?|['"]\s*:\s*['"]))(?:\S+(?=@)|[^\s&'"]+)"""
+)
 _FILES = (
     *("*.env", "*.env.*", "env.bak", "*.pem", "*.key", "*.p12", "*.pfx", "id_rsa*", "id_ed25519*"),
     *("*credentials*.json", "client_secret*.json", "*service?account*.json", "token.json"),
@@ -26,6 +30,14 @@ def is_secret(name: str, value: str) -> bool:
     """Whether a variable or an option is a secret, or holds one in a URL or in JSON."""
     inside = "|".join((*_SHAPES, _URL_WITH_PASSWORD, _SECRET_FIELD))
     return bool(_SECRET_NAME.search(name) or re.search(inside, value))
+
+
+def masked(text: str, variables: Mapping[str, str]) -> str:
+    """Without the values of secret variables, and whatever is shaped or labelled like a secret."""
+    known = [v for k, v in variables.items() if _SECRET_NAME.search(k) and len(v) >= 8]
+    for value in sorted(known, key=len, reverse=True):
+        text = text.replace(value, "***")
+    return re.sub("|".join(_SHAPES), "***", re.sub(_LABELLED, r"\1***", text))
 
 
 def is_secret_file(path: Path) -> bool:

@@ -1,13 +1,13 @@
 """A store that cannot be used says so, claims no success and loses nothing."""
 
+import os
 import sqlite3
 from contextlib import closing
 
 import pytest
 from helpers import Bookings, start, task_agent
 
-from teamport import RefusedError
-from teamport.core.errors import StoreError
+from teamport import RefusedError, StoreError
 from teamport.testing import ScriptedModel, call, connect, finish
 
 
@@ -35,6 +35,18 @@ async def test_another_programs_database_is_refused_and_left_as_it_is(store):
         async with connect(Bookings().agent, store=store):
             pass
     assert file.read_bytes() == before
+
+
+@pytest.mark.skipif(os.name != "posix" or os.getuid() == 0, reason="needs permissions that bind")
+async def test_a_read_only_folder_is_refused(store):
+    await file_of_a_used(store)
+    store.chmod(0o500)
+    try:
+        with pytest.raises(StoreError, match="permissions"):
+            async with connect(Bookings().agent, store=store) as client:
+                await start(client)
+    finally:
+        store.chmod(0o700)
 
 
 async def test_a_full_disk_is_no_success_and_the_task_carries_on_once_there_is_room():

@@ -1,6 +1,7 @@
-"""How many tasks run, and how long they are kept."""
+"""How much a server takes on, and how long it keeps it."""
 
 import sqlite3
+import sys
 import time
 from contextlib import closing
 
@@ -8,7 +9,7 @@ import anyio
 import pytest
 from google.adk.tools import ToolContext
 from google.genai import types
-from helpers import Gate, responses, start, task_agent, texts
+from helpers import Gate, responses, serve, start, task_agent, texts, write
 
 from teamport import RefusedError
 from teamport.testing import ScriptedModel, call, connect, finish
@@ -44,6 +45,43 @@ async def test_concurrent_calls_each_get_their_own_answer():
             tg.start_soon(ask, f"<{number}>")
     assert len(answers) == 100
     assert all(goal in answer for goal, answer in answers.items())
+
+
+RUNAWAY = """
+    import asyncio, resource
+    from google.adk import Agent
+    from teamport.testing import ScriptedModel, call, finish
+
+    resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
+
+    async def idle(seconds: int) -> None:
+        await asyncio.sleep(seconds)
+
+    def script(request):
+        goal = request.contents[0].parts[0].text
+        return finish() if "botch" in goal else call("idle", seconds=99 * ("stall" in goal))
+
+    root_agent = Agent(name="worker", mode="task", model=ScriptedModel.always(script), tools=[idle])
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="caps the server's memory")
+async def test_each_limit_holds_in_a_server_with_a_gigabyte_of_memory(tmp_path):
+    team, nested = write(tmp_path / "team", {"agent.py": RUNAWAY}), []
+    for _ in range(100):
+        nested = [nested]
+    async with serve(team) as client:
+        for goal, limit in (("x" * 20_000_000, "--max-argument-bytes"), (nested, "--max-nesting")):
+            with pytest.raises(RefusedError, match=limit):
+                await start(client, goal)
+        for goal, limit in (("loop", "--max-model-calls"), ("botch", "--max-invalid-finishes")):
+            assert limit in (await client.settle(await start(client, goal)))["error"]["message"]
+    options = ["--max-running-seconds=2", "--max-running=1", "--max-queued=0", "--wait=0"]
+    async with serve(team, *options) as client:
+        stalled = await start(client, "stall")
+        with pytest.raises(RefusedError, match="--max-queued"):
+            await start(client, "stall too")
+        assert "--max-running-seconds" in (await client.settle(stalled))["error"]["message"]
 
 
 async def save(tool_context: ToolContext) -> int:

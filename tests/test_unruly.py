@@ -116,7 +116,7 @@ async def test_a_silent_model_gets_one_more_try(booked_first):
     bookings = Bookings(needs_approval=False)
     steps = [*[call("book", seat="1A")] * booked_first, silence, finish(result="Done.")]
     agent = task_agent(ScriptedModel(*steps, silence, silence), tools=[bookings.tool])
-    async with connect(agent, max_silent_seconds=0.5) as client:
+    async with connect(agent, max_silent_seconds=1.5) as client:
         assert (await start(client))["status"] == "completed"
         assert "--max-silent-seconds" in (await start(client))["error"]["message"]
     assert bookings.made == ["1A"] * booked_first
@@ -129,11 +129,11 @@ async def test_a_slow_tool_after_a_callbacks_reply_is_not_a_silent_model():
         return (part := next(replies)) and LlmResponse(content=types.ModelContent([part]))
 
     async def nap():
-        await anyio.sleep(1)
+        await anyio.sleep(2)
 
     model = ScriptedModel(finish(result="Done."))
     agent = task_agent(model, tools=[nap], before_model_callback=cached)
-    async with connect(agent, max_silent_seconds=0.5) as client:
+    async with connect(agent, max_silent_seconds=1.5) as client:
         assert (await start(client))["status"] == "completed"
 
 

@@ -104,6 +104,11 @@ class TeamAgents:
                 ),
             ),
             gates=Gates(agent, tool, team.app.plugins),
-            has_own_steps=not isinstance(agent, LlmAgent),
+            has_own_steps=_has_own_steps(agent),
             output_key=agent.output_key if isinstance(agent, LlmAgent) and is_single_turn else None,
         )
+
+
+def _has_own_steps(agent: BaseNode) -> bool:
+    """Whether code other than a model decides what runs next, here or in a sub-agent."""
+    return not isinstance(agent, LlmAgent) or any(map(_has_own_steps, agent.sub_agents))

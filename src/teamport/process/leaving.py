@@ -9,34 +9,40 @@ import threading
 import time
 from collections.abc import Generator
 from contextlib import contextmanager, suppress
+from queue import SimpleQueue
 
 import anyio
 
-# With the time that children get, this keeps the promise of 3 seconds.
+# Together, these keep the promise of 3 seconds.
 _TIDY_SECONDS = 2.2
-_CHILD_SECONDS = 0.3
+_CHILD_SECONDS = 0.15
 
 
 @contextmanager
 def until_dismissed(stdin: int) -> Generator[None]:
     """Cancel the block at SIGTERM. After that, or after `stdin` closes, the deadline runs."""
-    loop, is_dismissed = asyncio.get_running_loop(), threading.Event()
+    loop, scope = asyncio.get_running_loop(), anyio.CancelScope()
+    dismissals = SimpleQueue[None]()  # Unlike an Event, it is safe in a signal handler.
 
     def on_sigterm(*_: object) -> None:
-        is_dismissed.set()
+        dismissals.put(None)
         if not loop.is_closed():
             loop.call_soon_threadsafe(scope.cancel)
 
-    threading.Thread(target=_enforce, args=[is_dismissed], daemon=True).start()
+    threading.Thread(target=_enforce, args=[dismissals], daemon=True).start()
     if sys.platform != "win32":
-        threading.Thread(target=_watch, args=[os.dup(stdin), is_dismissed], daemon=True).start()
+        threading.Thread(target=_watch, args=[os.dup(stdin), dismissals], daemon=True).start()
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, on_sigterm)
+            # Or a tool could not terminate a process that it forks.
+            os.register_at_fork(
+                after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            )
     try:
-        with anyio.CancelScope() as scope:
-            if threading.current_thread() is threading.main_thread():
-                signal.signal(signal.SIGTERM, on_sigterm)
+        with scope:
             yield
     finally:
-        is_dismissed.set()
+        dismissals.put(None)
 
 
 def end_children() -> None:
@@ -47,19 +53,22 @@ def end_children() -> None:
         for child in children:
             with suppress(psutil.Error):
                 end(child)
-        _, children = psutil.wait_procs(children, timeout=_CHILD_SECONDS / 2)
+        _, children = psutil.wait_procs(children, timeout=_CHILD_SECONDS)
 
 
-def _watch(stdin: int, is_dismissed: threading.Event) -> None:
+def _watch(stdin: int, dismissals: SimpleQueue[None]) -> None:
     """Notice the end of input without reading any, even while the loop is held up."""
     poll = select.poll()
     poll.register(stdin, getattr(select, "POLLRDHUP", select.POLLHUP))
-    if not poll.poll()[0][1] & select.POLLNVAL:
-        is_dismissed.set()
+    [(_, event)] = poll.poll()
+    if not event & select.POLLNVAL:  # What macOS says of a terminal.
+        dismissals.put(None)
 
 
-def _enforce(is_dismissed: threading.Event) -> None:
-    is_dismissed.wait()
+def _enforce(dismissals: SimpleQueue[None]) -> None:
+    dismissals.get()
     time.sleep(_TIDY_SECONDS)
-    end_children()
-    os._exit(0)  # Python would wait for a blocked tool's thread. The store is safe at any moment.
+    try:
+        end_children()
+    finally:
+        os._exit(0)  # Python would wait for a blocked tool. The store is whole at any moment.

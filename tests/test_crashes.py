@@ -11,8 +11,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from forked import CALLS, server
 
+from teamport.core.task import MOST_CRASHES
+
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="forks and kills")
-KILLS = int(os.environ.get("KILLS", 12))
+KILLS = int(os.environ.get("KILLS", 24))
 
 
 class Customer:
@@ -34,6 +36,10 @@ class Customer:
                 self.answer(host, task_id, job, result["question"])
             elif result["status"] != "working":
                 self.ended[self.open.pop(task_id)] = result
+
+    def see_through(self, host):
+        while self.open:
+            self.attend(host)
 
     def answer(self, host, task_id, job, question):
         ids = {"task_id": task_id, "question_id": question["id"]}
@@ -68,8 +74,10 @@ class Customer:
 def test_kills_at_random_moments_lose_nothing_and_repeat_nothing_unasked(tmp_path):
     chance = random.Random(int(os.environ.get("SEED", 1)))
     customer = Customer(chance)
-    for _ in range(KILLS):
+    for life in range(KILLS):
         with server(tmp_path, wait=0.01) as host:
+            if life % (MOST_CRASHES - 1) == 0:  # Or a task could be blamed for the deaths.
+                customer.see_through(host)
             # Counted in calls first, so that a slow machine gets as far as a fast one.
             for turn in itertools.count(-chance.randrange(1, 4)):
                 if turn == 0:
@@ -78,8 +86,7 @@ def test_kills_at_random_moments_lose_nothing_and_repeat_nothing_unasked(tmp_pat
                     customer.start(host)
                 customer.attend(host)
     with server(tmp_path) as host:
-        while customer.open:
-            customer.attend(host)
+        customer.see_through(host)
     assert not customer.open
     assert customer.decisions, "no kill fell inside a tool"
     customer.check(tmp_path / "journal")
@@ -100,16 +107,12 @@ def test_a_task_that_kills_its_process_every_time_ends_as_failed(tmp_path):
 def test_two_servers_that_attend_to_the_same_tasks_run_each_call_once(tmp_path):
     first, second = Customer(random.Random(1)), Customer(random.Random(2))
 
-    def see_through(customer, host):
-        while customer.open:
-            customer.attend(host)
-
     with server(tmp_path, wait=0.01) as one, server(tmp_path, wait=0.01) as other:
         for host in [one, other] * 10:
             first.start(host)
         second.open = dict(first.open)
         with ThreadPoolExecutor() as pool:
-            list(pool.map(see_through, [first, second], [one, other]))
+            list(pool.map(Customer.see_through, [first, second], [one, other]))
     assert (len(first.ended), first.ended) == (20, second.ended)
     assert first.decisions == second.decisions == {}
     first.check(tmp_path / "journal")

@@ -45,6 +45,13 @@ def teams(journal):
             if "outcome is unknown" in texts(request)[0]:
                 return "No deposit."
             job, results = job_of(request), responses(request)
+            if job.endswith("shaky"):  # Dies once before each of its six questions.
+                if (asked := texts(request).count("Go on?")) == 6:
+                    return ending(job)
+                if not (marker := journal.with_name(f"died-{asked}")).exists():
+                    marker.touch()
+                    os.kill(os.getpid(), 9)
+                return "Go on?"
             for result in results:
                 if "paid" in result:
                     note("heard", job, result["paid"])

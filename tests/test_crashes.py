@@ -93,15 +93,30 @@ def test_kills_at_random_moments_lose_nothing_and_repeat_nothing_unasked(tmp_pat
     print(f"{KILLS} kills, {len(customer.ended)} tasks, {len(customer.decisions)} approvals")
 
 
-def test_a_task_that_kills_its_process_every_time_ends_as_failed(tmp_path):
+@pytest.mark.parametrize("tool", ["helper", "chat_desk", "request_task_flow"])
+def test_a_task_that_kills_its_process_every_time_ends_as_failed(tmp_path, tool):
     result = {}
-    for _ in range(8):
-        with server(tmp_path, repeatable=["pay"]) as host:
+    for _ in range(3 * MOST_CRASHES):
+        with server(tmp_path, repeatable=["pay", "deposit"]) as host:
             if listed := host.call("list_tasks")["tasks"]:
                 result = host.call("wait_task", task_id=listed[0]["task_id"])
                 break
-            host.call("helper", request="job-fatal")
+            host.call(tool, **{CALLS[tool]: "job-fatal"})
     assert "died 5 times" in result["error"]["message"]
+
+
+def test_a_task_that_gets_further_between_deaths_is_not_blamed(tmp_path):
+    result = {"status": "working"}
+    for _ in range(4 * MOST_CRASHES):
+        with server(tmp_path) as host:
+            if listed := host.call("list_tasks")["tasks"]:
+                result = host.call("wait_task", task_id=listed[0]["task_id"])
+                if result["status"] != "input_required":
+                    break
+                host.call("answer_task", **result["next"]["arguments"], answer="Go on.")
+            else:
+                host.call("request_task_worker", goal="job-shaky")
+    assert result["status"] == "completed"
 
 
 def test_two_servers_that_attend_to_the_same_tasks_run_each_call_once(tmp_path):

@@ -99,6 +99,8 @@ class Run:
         )
         """The outcome if the run is cut short."""
         self._is_halted = False
+        self._stored_before = {event.id for event in session.events if job.task.crashes}
+        """A replay of one of these is no progress since the last crash."""
 
     async def to_outcome(self) -> Outcome | None:
         CURRENT.set(self)
@@ -239,7 +241,7 @@ class Run:
             if call.name in self.served.reader.delegates:
                 self.job.report(f"{event.author} hands work to {call.name}")
         responses = event.get_function_responses()
-        if responses or event.output is not None:
+        if (event.content or event.output is not None) and event.id not in self._stored_before:
             await self.job.note_progress()
         if any(is_denial(response.response) for response in responses):
             self.job.report("A rule of the team denied the handoff")

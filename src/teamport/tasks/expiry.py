@@ -15,9 +15,9 @@ _BATCH = 50
 # A conversation's messages share one session, so they are kept until its last one expires.
 _DUE = """
     SELECT number, id, team, caller, coalesce(conversation, id) FROM tasks AS old
-    WHERE expires_at < ?1 AND NOT EXISTS (
-        SELECT 1 FROM tasks WHERE conversation = old.conversation AND expires_at >= ?1
-    ) LIMIT ?2
+    WHERE expires_at < ? AND NOT EXISTS (
+        SELECT 1 FROM tasks WHERE conversation = old.conversation AND expires_at >= ?
+    ) LIMIT ?
 """
 
 
@@ -32,9 +32,9 @@ async def sweep_regularly(database: Database) -> None:
 
 async def expire(database: Database, now: float) -> None:
     """Each goes whole or not at all. What belongs to its user or its app stays."""
-    while database.run(_DUE, now, 1):
+    while database.run(_DUE, now, now, 1):
         with database.transaction():
-            for number, task_id, team, caller, session in database.run(_DUE, now, _BATCH):
+            for number, task_id, team, caller, session in database.run(_DUE, now, now, _BATCH):
                 database.run("INSERT OR IGNORE INTO expired VALUES (?, ?)", task_id, caller)
                 database.run("DELETE FROM ledger WHERE task = ?", task_id)
                 database.run("DELETE FROM payloads WHERE task = ?", number)

@@ -88,6 +88,18 @@ class Gate:
         return step
 
 
+def books_then_waits(gate):
+    """A model's script: one booking, then a reply that waits at the gate."""
+
+    async def script(request):
+        if not responses(request):
+            return call("book", seat="1A")
+        await gate.hold()
+        return "Booked."
+
+    return script
+
+
 async def eventually(check):
     """Wait for something that announces itself in no other way, such as another process's write."""
     with anyio.fail_after(20):

@@ -3,7 +3,16 @@
 import pytest
 from google.adk import Agent
 from google.adk.models.llm_response import LlmResponse
-from helpers import Bookings, Gate, eventually, responses, single_turn_agent, task_agent, texts
+from helpers import (
+    Bookings,
+    Gate,
+    books_then_waits,
+    eventually,
+    responses,
+    single_turn_agent,
+    task_agent,
+    texts,
+)
 
 from teamport import RefusedError, TeamServer, mount
 from teamport.testing import ScriptedModel, call, connect, finish
@@ -142,12 +151,7 @@ async def test_limits_count_for_each_message():
 
 async def test_an_interrupted_message_carries_on_in_the_next_server(store):
     gate, bookings = Gate(), Bookings(needs_approval=False)
-
-    async def script(request):
-        if not responses(request):
-            return call("book", seat="1A")
-        await gate.hold()
-        return "Booked."
+    script = books_then_waits(gate)
 
     team = Agent(name="desk", model=ScriptedModel.always(script), tools=[bookings.tool])
     async with connect(team, store=store, wait=0) as client:

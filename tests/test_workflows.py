@@ -8,7 +8,16 @@ from google.adk.events import RequestInput
 from google.adk.models.llm_response import LlmResponse
 from google.adk.tools import exit_loop
 from google.adk.workflow import FunctionNode, JoinNode, RetryConfig
-from helpers import Bookings, Gate, responses, single_turn_agent, start, task_agent, texts
+from helpers import (
+    Bookings,
+    Gate,
+    books_then_waits,
+    responses,
+    single_turn_agent,
+    start,
+    task_agent,
+    texts,
+)
 from pydantic import BaseModel, Field
 
 from teamport import RefusedError
@@ -194,12 +203,7 @@ async def test_an_interrupted_function_node_runs_again_only_after_a_yes(store, a
 @pytest.mark.parametrize("nested_in", ["workflow", "task agent"])
 async def test_an_interrupted_single_turn_step_does_not_start_over(store, nested_in):
     gate, bookings = Gate(), Bookings(needs_approval=False)
-
-    async def script(request):
-        if not responses(request):
-            return call("book", seat="1A")
-        await gate.hold()
-        return "Booked."
+    script = books_then_waits(gate)
 
     def count_visits(callback_context):
         callback_context.state["visits"] = callback_context.state.get("visits", 0) + 1

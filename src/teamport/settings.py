@@ -80,6 +80,10 @@ class Settings(BaseSettings):
         default=30, gt=0, description="Days that a task is kept after its last change."
     )
 
+    @property
+    def keep_seconds(self) -> float:
+        return self.keep_days * 86400
+
     @classmethod
     def read(cls, **options: Any) -> Self:
         """These options, over the environment's, over the defaults. Raises `SetupError`."""

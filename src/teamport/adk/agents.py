@@ -17,7 +17,7 @@ from teamport.adk.plugins import Gatekeeper, Observer, admitted
 from teamport.adk.reading import Reader
 from teamport.adk.run import Served, advance
 from teamport.adk.services import OwnServices, Services
-from teamport.adk.team import Team, delegates_of, llm_agents
+from teamport.adk.team import Team, delegates_of, family_of, llm_agents
 from teamport.core.catalog import Tool
 from teamport.core.task import Failure, Outcome, Task
 from teamport.settings import Settings
@@ -104,11 +104,6 @@ class TeamAgents:
                 ),
             ),
             gates=Gates(agent, tool, team.app.plugins),
-            has_own_steps=_has_own_steps(agent),
+            has_own_steps=not all(isinstance(each, LlmAgent) for each in family_of(agent)),
             output_key=agent.output_key if isinstance(agent, LlmAgent) and is_single_turn else None,
         )
-
-
-def _has_own_steps(agent: BaseNode) -> bool:
-    """Whether code other than a model decides what runs next, here or in a sub-agent."""
-    return not isinstance(agent, LlmAgent) or any(map(_has_own_steps, agent.sub_agents))

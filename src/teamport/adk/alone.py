@@ -12,7 +12,7 @@ from typing_extensions import override
 from teamport.adk.events import WORKFLOW_END, first_message, mark, text_of
 from teamport.adk.internals import FinishTaskTool, QuickFinishTask
 from teamport.adk.nodes import with_recorded_nodes
-from teamport.adk.team import tools_of
+from teamport.adk.team import family_of, tools_of
 from teamport.core.catalog import Kind
 
 
@@ -20,7 +20,10 @@ def root_for(agent: BaseNode, kind: Kind, *, on_admitted: Callable[..., None]) -
     """`on_admitted` is called when the agent's own `before_agent_callback`s have let it run."""
     if kind == "chat":
         team = cast(BaseAgent, agent).clone()
-        _let_all_delegate(team)
+        for member in family_of(team):
+            if isinstance(member, LlmAgent):
+                # Or ADK 2.17 raises when an agent that was transferred to delegates a task.
+                member.rerun_on_resume = True
         return team
     if not isinstance(agent, BaseAgent):
         # Its output is validated once, by us, so that aliases and defaults survive.
@@ -81,14 +84,6 @@ class Driver(BaseNode):
             end = Event(output=[output])
             mark(end, WORKFLOW_END)
             yield end
-
-
-def _let_all_delegate(agent: BaseAgent) -> None:
-    """Without this, ADK 2.17 raises when an agent that was transferred to delegates a task."""
-    if isinstance(agent, LlmAgent):
-        agent.rerun_on_resume = True
-    for child in agent.sub_agents:
-        _let_all_delegate(child)
 
 
 def _under_ancestors(clone: LlmAgent, original: LlmAgent) -> LlmAgent:

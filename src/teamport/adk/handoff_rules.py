@@ -3,7 +3,7 @@
 import inspect
 import logging
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +12,7 @@ from google.adk.agents.readonly_context import ReadonlyContext
 from google.genai import types
 from pydantic_core import to_json
 
+from teamport.adk.team import family_of
 from teamport.core.errors import HandoffError, TeamportError
 
 logger = logging.getLogger(__name__)
@@ -107,7 +108,7 @@ class Handoff:
 
 def check_rules(rules: Sequence[Handoff], root: BaseAgent) -> None:
     """Raises `HandoffError` unless each rule names one real edge of this team."""
-    everyone = list(_descendants(root))
+    everyone = list(family_of(root))
     agents = {agent.name: agent for agent in everyone}
     for name, count in Counter(agent.name for agent in everyone).items():
         if count > 1:
@@ -130,12 +131,6 @@ def check_rules(rules: Sequence[Handoff], root: BaseAgent) -> None:
                 f"'{source.name}' cannot hand off to '{target.name}', which is not its sub-agent, "
                 "parent or peer, and an agent takes no second parent. Put the rule on a real edge."
             )
-
-
-def _descendants(agent: BaseAgent) -> Iterator[BaseAgent]:
-    yield agent
-    for child in agent.sub_agents:
-        yield from _descendants(child)
 
 
 def _name(agent: BaseAgent | str) -> str:

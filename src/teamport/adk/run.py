@@ -49,6 +49,7 @@ class Served:
     gates: Gates
     output_key: str | None
     has_own_steps: bool
+    """Code other than a model decides what runs next, in the agent or below it."""
 
     @property
     def can_resume(self) -> bool:
@@ -151,7 +152,7 @@ class Run:
         self.job.usage.model_calls += 1
 
     async def begin_call(
-        self, name: str, arguments: object, context: Context, *, is_repeatable: bool = False
+        self, name: str, arguments: object, context: Context, *, is_repeatable: bool
     ) -> Answered | None:
         """Let a call that may have effects start, or return the result to use in its place."""
         is_repeatable = is_repeatable or name in self.served.settings.repeatable

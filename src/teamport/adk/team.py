@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from google.adk.agents import BaseAgent, LlmAgent
 from google.adk.apps import App
@@ -19,6 +19,7 @@ from teamport.core.catalog import Kind, Tool
 from teamport.core.errors import SetupError
 from teamport.core.shapes import SchemaShape, Shape, TypeShape
 
+_Node = TypeVar("_Node", bound=BaseNode)
 _TYPED_MODES = ("task", "single_turn")
 
 
@@ -118,6 +119,13 @@ def with_team_id(teams: Sequence[Team], team_id: str | None) -> list[Team]:
 
 def tools_of(agent: LlmAgent) -> list[object]:
     return agent.tools  # pyright: ignore - ADK types a tool as a bare Callable
+
+
+def family_of(node: _Node) -> Iterator[_Node | BaseAgent]:
+    """A node, and its sub-agents at every depth."""
+    yield node
+    for child in node.sub_agents if isinstance(node, BaseAgent) else ():
+        yield from family_of(child)
 
 
 def llm_agents(node: BaseNode | None) -> Iterator[LlmAgent]:

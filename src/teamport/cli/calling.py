@@ -7,7 +7,6 @@ import click
 
 from teamport.cli.options import TARGET_HELP, ServerCommand, given
 from teamport.cli.streams import claim_stdout
-from teamport.process.log import start_log
 
 _EXIT_CODES = {"failed": 1, "cancelled": 1, "input_required": 3}
 
@@ -25,6 +24,7 @@ def call(target: str, tool: str, arguments: str, **options: Any) -> None:
 
     from teamport.cli.conversation import call_in_memory, parse_arguments
     from teamport.cli.terminal import say_json
+    from teamport.process.log import start_log
 
     parsed = parse_arguments(arguments)
     stdout = claim_stdout()

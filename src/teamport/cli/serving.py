@@ -7,7 +7,6 @@ import click
 
 from teamport.cli.options import TARGET_HELP, ServerCommand, given
 from teamport.cli.streams import claim_stdout
-from teamport.process.log import start_log
 
 _targets = click.argument("targets", metavar="TARGET...", nargs=-1, required=True)
 
@@ -16,6 +15,7 @@ _targets = click.argument("targets", metavar="TARGET...", nargs=-1, required=Tru
 @_targets
 def serve(targets: tuple[str, ...], **options: Any) -> None:
     """Serve teams to an MCP host, over standard input and output."""
+    from teamport.process.log import start_log
     from teamport.server.stdio import Wire
 
     wire = Wire.claim()  # Before the team is imported, since it may print.
@@ -31,6 +31,7 @@ def serve(targets: tuple[str, ...], **options: Any) -> None:
 def tools(targets: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Show the tools that a host would see."""
     from teamport.cli.terminal import say_json, say_table
+    from teamport.process.log import start_log
     from teamport.team_server import TeamServer
 
     stdout = claim_stdout()
@@ -63,6 +64,7 @@ def check(targets: tuple[str, ...], as_json: bool, **options: Any) -> None:
     from teamport.cli.terminal import say, say_json
     from teamport.core.errors import SetupError
     from teamport.core.findings import Finding
+    from teamport.process.log import start_log
     from teamport.team_server import TeamServer
 
     stdout = claim_stdout()

@@ -9,7 +9,7 @@ from mcp import types
 
 from teamport.client.contents import files_in, text_in
 from teamport.client.faults import MAY_HAVE_RUN, NotSentError
-from teamport.client.line import Line, Report
+from teamport.client.line import Line, Report, progress_to
 from teamport.client.pool import IDLE_SECONDS, Connection
 from teamport.core.errors import RemoteError
 from teamport.core.questions import Question, describe_action
@@ -94,10 +94,6 @@ class ForeignCalls:
         ask: Callable[[JsonObject], Awaitable[types.ElicitResult]],
         report: Report,
     ) -> Step:
-        async def hear(progress: float, total: float | None, message: str | None) -> None:
-            if report and message:
-                report(message)
-
         filled = {key: types.ElicitResult(**form) for key, form in handle.get("filled", {}).items()}
         state = handle.get("state")
         async with self._line.connection(call) as connection:
@@ -105,7 +101,7 @@ class ForeignCalls:
                 request = connection.client.session.call_tool(
                     call.contract.tool,
                     call.arguments,
-                    progress_callback=hear if report else None,
+                    progress_callback=progress_to(report),
                     input_responses=dict(filled) or None,
                     request_state=state,
                     allow_input_required=True,

@@ -6,6 +6,8 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, Protocol
 
+from mcp.shared.dispatcher import ProgressFnT
+
 from teamport.client import faults
 from teamport.client.contracts import contract_of
 from teamport.client.pool import IDLE_SECONDS, Connection, Pool
@@ -16,6 +18,17 @@ from teamport.core.shapes import JsonObject
 Report = Callable[[str], object] | None
 
 _CANCEL_SECONDS = 2
+
+
+def progress_to(report: Report) -> ProgressFnT | None:
+    if report is None:
+        return None
+
+    async def hear(progress: float, total: float | None, message: str | None) -> None:
+        if message:
+            report(message)
+
+    return hear
 
 
 class Calls(Protocol):

@@ -8,7 +8,7 @@ from mcp import types
 
 from teamport.client.contents import read_file, text_in
 from teamport.client.faults import CutError, NotSentError
-from teamport.client.line import Line, Report
+from teamport.client.line import Line, Report, progress_to
 from teamport.core import meta
 from teamport.core.errors import RemoteError
 from teamport.core.questions import Question
@@ -105,10 +105,6 @@ class TaskCalls:
         report: Report,
         forms: dict[str, JsonObject],
     ) -> JsonObject:
-        async def hear(progress: float, total: float | None, message: str | None) -> None:
-            if report and message:
-                report(message)
-
         retry: JsonObject = {}
         async with self._line.connection(call) as connection:
             while True:
@@ -116,7 +112,7 @@ class TaskCalls:
                     tool,
                     arguments,
                     read_timeout_seconds=self._line.timeout_seconds,
-                    progress_callback=hear if report else None,
+                    progress_callback=progress_to(report),
                     meta=_meta(call),
                     allow_input_required=True,
                     **retry,

@@ -7,7 +7,7 @@ from typing import Any, cast
 from pydantic_core import from_json
 
 from teamport.core.errors import MismatchError
-from teamport.core.portable import item_schemas
+from teamport.core.portable import item_schemas, members_of
 from teamport.core.shapes import FORMS, JsonObject, branches
 
 _TYPES: dict[type, tuple[str, ...]] = {
@@ -64,12 +64,8 @@ def _refuse_guesses(
         raise MismatchError(f"{path.rstrip('.')}: write it as a number".removeprefix(": "))
 
 
-def _members(schema: JsonObject) -> list[Any] | None:
-    return [schema["const"]] if "const" in schema else schema.get("enum")
-
-
 def _in_its_own_case(text: str, fitting: list[JsonObject]) -> str:
-    choices = [_members(each) for each in fitting]
+    choices = [members_of(each) for each in fitting]
     if None in choices:
         return text  # Free text is allowed here too.
     members = {each for members in choices for each in members or () if isinstance(each, str)}
@@ -82,7 +78,7 @@ def _the_object(value: JsonObject, fitting: list[JsonObject]) -> JsonObject | No
 
     def could_be(schema: JsonObject) -> bool:
         tags = {
-            name: _members(field)
+            name: members_of(field)
             for name, field in schema.get("properties", {}).items()
             if field is not True and field
         }

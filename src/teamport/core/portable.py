@@ -98,7 +98,7 @@ class _Rewriter:
         return plain
 
     def _one_type(self, schema: JsonObject, within: tuple[str, ...], depth: int) -> JsonObject:
-        values: list[Any] | None = [schema["const"]] if "const" in schema else schema.get("enum")
+        values = members_of(schema)
         plain: JsonObject = {"type": schema["type"]} if "type" in schema else {}
         if values is not None:
             kinds = {_JSON_TYPES.get(value.__class__) for value in values}
@@ -170,6 +170,11 @@ class _Rewriter:
             each.get("type") == "null" or None in each.get("enum", ()) for each in options
         )
         return [{"type": "null"}] if default is None and not allows_it else []
+
+
+def members_of(schema: JsonObject) -> list[Any] | None:
+    """The values that a schema allows, if it lists them."""
+    return [schema["const"]] if "const" in schema else schema.get("enum")
 
 
 def item_schemas(schema: JsonObject) -> tuple[list[Any], Any]:

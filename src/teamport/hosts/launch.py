@@ -89,11 +89,13 @@ def python_for(sources: Sequence[Source]) -> Path:
             f"These teams live in different environments, {python} and {others[0]}. "
             "Give each a server of its own."
         )
+    if python == Path(sys.executable):
+        return python
     try:
         probe = subprocess.run([python, "-I", "-c", "import teamport"], capture_output=True)
     except OSError as error:
         raise SetupError(f"{python} does not run: {error.strerror}. Make it again.") from None
-    if probe.returncode and python != Path(sys.executable):
+    if probe.returncode:
         program, origin = shlex.quote(str(python)), shlex.quote(_our_origin())
         raise SetupError(
             f"The team's environment lacks teamport. Add it with one of these:\n"

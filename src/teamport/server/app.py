@@ -86,9 +86,7 @@ async def build_server(offer: Offer) -> McpServer:
     )
     # The key is the store's, so that a form stays good for days, and across a restart.
     key = await tasks.store.secret("request_state")
-    seal = RequestStateSecurity(
-        keys=[key], ttl=settings.keep_days * 86400, bind_principal=caller_of
-    )
+    seal = RequestStateSecurity(keys=[key], ttl=settings.keep_seconds, bind_principal=caller_of)
     server.middleware.append(RequestStateBoundary(seal, default_audience="teamport"))
     return server
 

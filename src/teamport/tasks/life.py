@@ -80,7 +80,7 @@ class Tasks:
             kind=tool.kind,
             contract=tool.contract,
             conversation=conversation,
-            keep_seconds=self._settings.keep_days * 86400,
+            keep_seconds=self._settings.keep_seconds,
             created_at=now,
             updated_at=now,
             worker=None if conversation else self._presence.id,  # A message waits its turn.

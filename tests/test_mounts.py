@@ -367,6 +367,21 @@ async def test_a_child_is_reused_restarted_and_closed_and_repeats_nothing(tmp_pa
     assert not is_running(third)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
+async def test_a_mounted_team_does_not_inherit_its_parents_repeatable_tools(tmp_path, monkeypatch):
+    monkeypatch.setenv("TEAMPORT_REPEATABLE", "book")
+    dying = CHILD.replace("    return os.getpid()", "    die_once()\n    return os.getpid()") + (
+        "def die_once():\n"
+        "    if (HERE / 'journal').read_text() == 'booked ':\n"
+        "        os.kill(os.getpid(), signal.SIGKILL)\n"
+    )
+    team = write(tmp_path / "team", {"agent.py": dying})
+    async with Plain(coordinator(mount(team, "helper"), request="Go.")) as plain:
+        events = await plain.say("Go.")
+    assert (team / "journal").read_text() == "booked "
+    assert pause_in(events).args["originalFunctionCall"]["name"] == "book"
+
+
 async def test_a_pin_spares_the_connection_at_import_and_reports_drift(tmp_path):
     pin = tmp_path / "pin.json"
     down = [sys.executable, "-c", "pass"]

@@ -17,7 +17,7 @@ from mcp.client.streamable_http import streamable_http_client
 from teamport.client.connecting import in_memory
 
 # These describe the parent's own team, so a child that serves another must not inherit them.
-_ABOUT_OUR_TEAM = ("TEAM_ID", "ONLY", "EXCLUDE", "INITIAL_STATE")
+_ABOUT_OUR_TEAM = ("TEAM_ID", "ONLY", "EXCLUDE", "INITIAL_STATE", "REPEATABLE")
 
 
 class Endpoint(Protocol):

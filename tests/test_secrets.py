@@ -62,3 +62,9 @@ async def test_names_and_ids_that_look_like_paths_stay_inside_the_store(tmp_path
         with pytest.raises(RefusedError, match="task_id"):
             await client.call("wait_task", task_id="../../escaped")
     assert not list(tmp_path.rglob("escaped*"))
+
+
+@pytest.mark.parametrize("ending", ["-----END RSA PRIVATE KEY----- was refused", ""])
+def test_a_private_key_is_masked_whole_even_if_it_is_cut_short(ending):
+    text = f"bad key: -----BEGIN RSA PRIVATE KEY-----\nhunter2\nhunter2\n{ending}"
+    assert masked(text, {}) == "bad key: ***" + " was refused" * bool(ending)

@@ -8,7 +8,7 @@ from pathlib import Path
 _SECRET_NAME = re.compile(r"(key|token|secret|password|passwd|credential)s?(_|$)", re.IGNORECASE)
 _SECRET_FIELD = r'(?i:(api.?key|token|secret|password)(=|"\s*:\s*"))'
 _SHAPES = (
-    r"-----BEGIN [A-Z ]*PRIVATE KEY-----",
+    r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)",
     r"\bAIza[\w-]{35}",  # Google
     r"\bsk-(?=[\w-]*\d)(?=[\w-]*[A-Z])[\w-]{32,}",  # OpenAI and Anthropic
     r"\bgh[pousr]_\w{36}",  # GitHub

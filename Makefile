@@ -34,7 +34,7 @@ endurance: $(VENV)/.test
 
 constraints: $(VENV)/.installed
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		--group setup --group test --group lint pyproject.toml -o constraints.txt
+		--all-extras --group setup --group test --group lint pyproject.toml -o constraints.txt
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	test -d $(VENV) || $(PYTHON) -m venv $(VENV)
@@ -43,7 +43,7 @@ $(VENV)/.installed: pyproject.toml constraints.txt
 	touch $@
 
 $(VENV)/.test $(VENV)/.lint: $(VENV)/.installed
-	$(INSTALL) --group $(subst .,,$(@F))
+	$(INSTALL) -e '.[replicas,otel]' --group $(subst .,,$(@F))
 	touch $@
 
 tests/foreign/node_modules: tests/foreign/package.json

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import platformdirs
-from pydantic import BeforeValidator, Field, ValidationError, field_validator
+from pydantic import BeforeValidator, Field, ValidationError, ValidationInfo, field_validator
 from pydantic_core import from_json
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
@@ -31,9 +31,13 @@ JsonState = Annotated[dict[str, Any], NoDecode, BeforeValidator(_decode_json)]
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="TEAMPORT_", env_ignore_empty=True, frozen=True)
 
-    store: Path = Field(
+    store: Path | str = Field(
         default_factory=default_store,
-        description="The folder that keeps tasks. By default, your data folder.",
+        description="A folder or a postgresql:// URL, to keep tasks. By default, your data folder.",
+        repr=False,
+    )
+    queue: str | None = Field(
+        default=None, description="A redis:// URL, through which replicas share work.", repr=False
     )
     team_id: str | None = Field(
         default=None,
@@ -54,6 +58,9 @@ class Settings(BaseSettings):
     )
     repeatable: Names = Field(default=[], description="Tools that are safe to run again.")
     reload: bool = Field(default=False, description="Follow edits to the team.")
+    log_format: Literal["text", "json"] = Field(
+        default="text", description="'json' writes one object a line, with the task's id."
+    )
     memory_service_uri: str | None = Field(
         default=None, description="The team's memory service, as for 'adk web'."
     )
@@ -76,6 +83,9 @@ class Settings(BaseSettings):
     )
     max_running: int = Field(default=1000, gt=0, description="Tasks that run at once.")
     max_queued: int = Field(default=10_000, ge=0, description="Tasks that wait for their turn.")
+    max_per_caller: int = Field(
+        default=100, gt=0, description="Tasks that one signed-in caller may have working."
+    )
     keep_days: float = Field(
         default=30, gt=0, description="Days that a task is kept after its last change."
     )
@@ -98,7 +108,20 @@ class Settings(BaseSettings):
 
     @field_validator("store", mode="before")
     @classmethod
-    def _a_folder(cls, value: str | Path) -> Path:
+    def _a_folder_or_postgres(cls, value: str | Path) -> Path | str:
+        if str(value).strip().startswith(("postgresql://", "postgres://")):
+            return str(value).strip()
         if "://" in str(value):
-            raise ValueError("give a folder, not a URL")
+            raise ValueError("give a folder, or a URL that starts with postgresql://")
         return Path(value).expanduser().absolute()
+
+    @field_validator("queue")
+    @classmethod
+    def _redis_beside_postgres(cls, value: str | None, others: ValidationInfo) -> str | None:
+        if value is None:
+            return None
+        if not value.strip().startswith(("redis://", "rediss://")):
+            raise ValueError("give a URL that starts with redis:// or rediss://")
+        if isinstance(others.data.get("store"), Path):
+            raise ValueError("replicas need a store that they share: --store postgresql://...")
+        return value.strip()

@@ -101,7 +101,7 @@ class TeamServer:
         Make it the program's last act: within 3 seconds, the process and its children are ended.
         """
         wire = wire or Wire.claim()
-        start_log()
+        start_log(self.settings.log_format)
 
         async def serve() -> None:
             async with self.open() as server:
@@ -117,13 +117,12 @@ class TeamServer:
         """Open the store. On leaving, running tasks stop where a later server can pick them up."""
         stack = AsyncExitStack()
         try:
-            store = Store(self.settings.store)
-            stack.callback(store.close)
+            store = await stack.enter_async_context(Store.open(self.settings.store))
             stack.enter_context(reporting_stalls([team.folder for team in self._teams]))
             agents = Generations(self._agents(store))
             stack.push_async_callback(agents.close)
-            tasks = Tasks(store, agents, {team.id for team in self._teams}, self.settings)
-            stack.push_async_callback(tasks.close)
+            teams = {team.id for team in self._teams}
+            tasks = await stack.enter_async_context(Tasks.open(store, agents, teams, self.settings))
             offer = make_offer(self.catalog, tasks, self.settings)
             if self.settings.reload:
                 places = {

@@ -16,10 +16,9 @@ ANN, BOB = ({"app_name": "app", "user_id": user} for user in ("ann", "bob"))
 
 
 @pytest.fixture
-def opened(store):
-    opened = Store(store)
-    yield opened
-    opened.close()
+async def opened(store):
+    async with Store.open(store) as opened:
+        yield opened
 
 
 @pytest.fixture(params=["ADK's", "ours"])

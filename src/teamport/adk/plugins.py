@@ -56,6 +56,9 @@ class Observer(BasePlugin):
         if (run := _run_of(callback_context.session)) is None:
             return
         put_input_first(run.session.events)
+        # Elsewhere a handoff has already named it.
+        if agent.name != run.job.task.agent and run.served.has_own_steps:
+            run.job.report(f"{agent.name} is working", "agent")
         if agent.name == run.job.task.agent and agent.before_agent_callback:
             run.is_in_callbacks = admitted in agent.canonical_before_agent_callbacks
 
@@ -78,8 +81,11 @@ class Observer(BasePlugin):
     async def after_model_callback(
         self, *, callback_context: Context, llm_response: LlmResponse
     ) -> None:
-        models = CURRENT.get().models
+        run = CURRENT.get()
+        models = run.models
         models.ended(speaker_of(callback_context))
+        if llm_response.usage_metadata and not llm_response.partial:
+            run.count_tokens(llm_response.usage_metadata)
         if not (llm_response.error_code or llm_response.partial or _has_substance(llm_response)):
             llm_response.error_code = failures.EMPTY_REPLY  # Or ADK makes no event of it at all.
         if llm_response.error_code:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import aclosing
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 from typing import NoReturn
 
 from google.adk import Context, Event, Runner
@@ -63,7 +64,7 @@ async def advance(job: Job, served: Served) -> Outcome | None:
     contain_exits(lambda: CURRENT.get(None) is not None)
     outcome, deserves_retry = await _attempt(job, served)
     if deserves_retry:
-        job.report("The model is silent; it will be tried again")
+        job.report("The model is silent; it will be tried again", "retry")
         job.opening = None  # From what is stored, as after a restart.
         outcome, _ = await _attempt(job, served)
     return outcome
@@ -90,7 +91,9 @@ class Run:
         """Whatever is said now, a callback says in the agent's place."""
         self.awaiting_approval: dict[str | None, object] = {}
         self.models = ModelCalls(
-            served.settings.max_silent_seconds, on_silence=self._give_up_on_model, report=job.report
+            served.settings.max_silent_seconds,
+            on_silence=self._give_up_on_model,
+            report=partial(job.report, kind="retry"),
         )
         self.deserves_retry = False
         allowed = served.settings.max_running_seconds
@@ -151,6 +154,15 @@ class Run:
             await self.halt(failures.over_limit(f"{allowed} model calls", "--max-model-calls"))
         self.job.usage.model_calls += 1
 
+    def count_tokens(self, spent: types.GenerateContentResponseUsageMetadata) -> None:
+        usage = self.job.usage
+        usage.input_tokens += (spent.prompt_token_count or 0) + (
+            spent.tool_use_prompt_token_count or 0
+        )
+        usage.output_tokens += (spent.candidates_token_count or 0) + (
+            spent.thoughts_token_count or 0
+        )
+
     async def begin_call(
         self, name: str, arguments: object, context: Context, *, is_repeatable: bool
     ) -> Answered | None:
@@ -163,7 +175,7 @@ class Run:
         decision = context.tool_confirmation
         if verdict is None and (decision is None or decision.confirmed):
             caller = context.event_author if context.node else context.agent_name
-            self.job.report(f"{caller} calls {name}{', as approved' if decision else ''}")
+            self.job.report(f"{caller} calls {name}{', as approved' if decision else ''}", "tool")
         return verdict
 
     async def _drive(self) -> Outcome | None:
@@ -237,15 +249,15 @@ class Run:
         if event.long_running_tool_ids:
             await self.effects.paused(event)
         if target := event.actions.transfer_to_agent:
-            self.job.report(f"{event.author} hands over to {target}")
+            self.job.report(f"{event.author} hands over to {target}", "handoff")
         for call in event.get_function_calls():
             if call.name in self.served.reader.delegates:
-                self.job.report(f"{event.author} hands work to {call.name}")
+                self.job.report(f"{event.author} hands work to {call.name}", "handoff")
         responses = event.get_function_responses()
         if (event.content or event.output is not None) and event.id not in self._stored_before:
             await self.job.note_progress()
         if any(is_denial(response.response) for response in responses):
-            self.job.report("A rule of the team denied the handoff")
+            self.job.report("A rule of the team denied the handoff", "handoff")
         if not any(map(is_accepted_finish, responses)):
             for response in responses:
                 if problem := _rejection(response):
@@ -262,7 +274,7 @@ class Run:
                 f"(--max-invalid-finishes). The last fault: {problem}"
             )
             await self.halt(Failure(code="invalid_output", message=message))
-        self.job.report(f"{agent}'s output was rejected as invalid; it is trying again")
+        self.job.report(f"{agent}'s output was rejected as invalid; it is trying again", "rejected")
 
     async def _keep_artifacts(self, event: Event) -> None:
         services, session = self.served.services, self.session

@@ -35,7 +35,7 @@ class Desk:
                 {"tasks": [task_summary(task) | {"team_id": task.team} for task in page.tasks]}
             )
         elif not page.tasks:
-            say(f"No such tasks in {self._store.folder}.")
+            say(f"No such tasks in {self._store.label}.")
         else:
             rows = [(t.id, t.status, t.tool, _local_time(t.updated_at)) for t in page.tasks]
             say_table(("Task", "Status", "Tool", "Last change"), rows)

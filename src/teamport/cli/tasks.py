@@ -75,8 +75,6 @@ def export(**options: Any) -> None:
 
 
 def _run(action: str, *, store: str | None, **options: Any) -> None:
-    from contextlib import closing
-
     import anyio
 
     from teamport.cli.desk import Desk
@@ -84,5 +82,9 @@ def _run(action: str, *, store: str | None, **options: Any) -> None:
     from teamport.tasks.store import Store
 
     settings = Settings.read(**{"store": store} if store else {})
-    with closing(Store(settings.store)) as opened:
-        anyio.run(lambda: getattr(Desk(opened), action)(**options))
+
+    async def run() -> None:
+        async with Store.open(settings.store) as opened:
+            await getattr(Desk(opened), action)(**options)
+
+    anyio.run(run)

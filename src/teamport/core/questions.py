@@ -10,6 +10,8 @@ from pydantic_core import to_json
 from teamport.core.errors import MismatchError, RefusedError
 from teamport.core.shapes import JsonObject, SchemaShape
 
+Via = Literal["form", "card", "tool", "terminal"]
+
 
 class Question(BaseModel, frozen=True):
     id: str
@@ -64,7 +66,9 @@ class Question(BaseModel, frozen=True):
 class Answer(BaseModel, frozen=True):
     question: Question
     value: Any
-    via: Literal["form", "tool", "terminal"]
+    via: Via
+    by: str | None = None
+    """Who gave it: the caller, or at a terminal the system's user."""
     at: float
 
 

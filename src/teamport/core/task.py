@@ -27,7 +27,9 @@ ErrorCode = Literal[
     "team_changed",
     "internal",
 ]
+StepKind = Literal["agent", "tool", "handoff", "rejected", "retry", "note"]
 MOST_CRASHES = 5
+MOST_STEPS = 200
 
 
 @dataclass(frozen=True)
@@ -55,14 +57,37 @@ class Usage(BaseModel):
     """What a task has spent, across all its pauses."""
 
     model_calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
     invalid_finishes: int = 0
     running_seconds: float = 0
+
+
+class Step(BaseModel, frozen=True):
+    """Something that a task did, in words for its caller. Never a thought or an argument."""
+
+    number: int
+    """From 1, across all the task's pauses."""
+    at: float
+    kind: StepKind
+    text: str
+
+
+@dataclass(frozen=True)
+class Progress:
+    """All that a task has done and spent so far."""
+
+    steps: tuple[Step, ...]
+    usage: Usage
+    artifacts: tuple[Artifact, ...]
 
 
 class Task(BaseModel, frozen=True):
     id: str = Field(default_factory=lambda: secrets.token_hex(16))
     team: str
     caller: str
+    account: str | None = None
+    """Who signed in, if anyone did. One account may act for many callers."""
     tool: str
     agent: str
     kind: Kind
@@ -83,6 +108,8 @@ class Task(BaseModel, frozen=True):
     error: Failure | None = None
     artifacts: tuple[Artifact, ...] = ()
     usage: Usage = Field(default_factory=Usage)
+    steps: tuple[Step, ...] = ()
+    """The last `MOST_STEPS`."""
 
     worker: str | None = None
     """The process that is advancing it."""
@@ -140,11 +167,12 @@ class Task(BaseModel, frozen=True):
         """It got past the step that it was at when its last worker died."""
         return self._with(crashes=0) if self.crashes else self
 
-    def settled(
-        self, outcome: Outcome | None, *, usage: Usage, artifacts: tuple[Artifact, ...]
-    ) -> Self:
+    def noted(self, progress: Progress) -> Self:
+        return self._with(steps=progress.steps, usage=progress.usage, artifacts=progress.artifacts)
+
+    def settled(self, outcome: Outcome | None, progress: Progress) -> Self:
         """Record how a run ended; None if it was stopped. A cancellation in the meantime stands."""
-        task = self._with(worker=None, usage=usage, artifacts=artifacts)
+        task = self.noted(progress)._with(worker=None)
         match outcome if self.status == "working" else None:
             case Completion(output):
                 return task._with(status="completed", output=output)

@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 import warnings
+from typing import Literal
 
 from typing_extensions import override
 
@@ -16,7 +17,7 @@ class _Masking(logging.Formatter):
         return masked(super().format(record), os.environ)
 
 
-def start_log() -> None:
+def start_log(form: Literal["text", "json"] = "text") -> None:
     """A program that has set up its own logging keeps its handlers."""
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(_Masking("%(asctime)s %(levelname)s %(name)s: %(message)s"))

@@ -8,12 +8,13 @@ import time
 from collections import Counter
 from collections.abc import AsyncGenerator, Collection
 from contextlib import asynccontextmanager
-from typing import Any, Literal
+from typing import Any, Self
 
 import anyio
 
 from teamport.core.catalog import Tool
 from teamport.core.errors import RefusedError
+from teamport.core.questions import Via
 from teamport.core.shapes import JsonObject
 from teamport.core.task import Task
 from teamport.settings import Settings
@@ -39,17 +40,43 @@ class Tasks:
         self._settings = settings
         self._sweeper = asyncio.create_task(store.sweep_regularly())
         self._calls_waiting: Counter[str] = Counter()
+        self._waits: set[anyio.CancelScope] = set()
+        self._is_draining = False
+
+    @classmethod
+    @asynccontextmanager
+    async def open(
+        cls, store: Store, agents: Agents, teams: Collection[str], settings: Settings
+    ) -> AsyncGenerator[Self]:
+        tasks = cls(store, agents, teams, settings)
+        try:
+            yield tasks
+        finally:
+            await tasks.close()
+
+    async def drain(self, seconds: float) -> None:
+        """Take no more work, and give running tasks this long. Then calls stop waiting."""
+        self._is_draining = True
+        await self._workers.close(seconds)
+        for patience in self._waits:
+            patience.cancel()
 
     async def close(self) -> None:
         self._sweeper.cancel()
         try:
-            await self._workers.close()
+            await self._workers.close(0)
             await asyncio.wait([self._sweeper])
         finally:
             self._presence.leave()
 
     async def start(
-        self, tool: Tool, arguments: JsonObject, *, caller: str, idempotency_key: str | None = None
+        self,
+        tool: Tool,
+        arguments: JsonObject,
+        *,
+        caller: str,
+        account: str | None = None,
+        idempotency_key: str | None = None,
     ) -> Task:
         """Start a task, or find the one that this same call started before."""
         arguments = tool.parameters.decode(arguments, tool=tool.name)
@@ -62,6 +89,8 @@ class Tasks:
                 return await self.rejoin(twin)
         elif orphan := await self._adopt_orphan(call_key):
             return orphan
+        if self._is_draining:
+            raise RefusedError("The server is shutting down, and started nothing. Call again.")
         running, queued = self._settings.max_running, self._settings.max_queued
         if len(self._workers) >= running + queued:
             raise RefusedError(
@@ -75,6 +104,7 @@ class Tasks:
         fresh = Task(
             team=tool.team,
             caller=caller,
+            account=account,
             tool=tool.name,
             agent=tool.agent,
             kind=tool.kind,
@@ -108,17 +138,21 @@ class Tasks:
         """Return the task once it ends or needs an answer, or at the deadline on anyio's clock."""
         await self._workers.pick_up(task)
         with anyio.CancelScope(deadline=deadline) as patience:
-            while task.status == "working":
-                task = await self._workers.watch(task, on_step)
+            self._waits.add(patience)
+            try:
+                while task.status == "working":
+                    task = await self._workers.watch(task, on_step)
+            finally:
+                self._waits.remove(patience)
         return await self.store.tasks.get(task.id) if patience.cancelled_caught else task
 
     def progress(self, task: Task) -> str | None:
         return self._workers.last_step(task.id)
 
     async def answer(
-        self, task: Task, question_id: str, value: Any, *, via: Literal["form", "tool"]
+        self, task: Task, question_id: str, value: Any, *, via: Via, by: str | None = None
     ) -> Task:
-        task = await self.store.record_answer(task, question_id, value, via=via)
+        task = await self.store.record_answer(task, question_id, value, via=via, by=by)
         await self._workers.pick_up(task)
         return task
 

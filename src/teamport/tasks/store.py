@@ -2,10 +2,12 @@
 
 import secrets
 import time
+from collections.abc import AsyncGenerator
+from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Self
 
-from teamport.core.questions import Answer
+from teamport.core.questions import Answer, Via
 from teamport.core.task import Task
 from teamport.tasks import expiry
 from teamport.tasks.artifacts import ArtifactRecords
@@ -20,14 +22,26 @@ class Store:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.label = str(folder)
+        """Names it in messages, without any password."""
         self._database = Database(folder)
         self.tasks = TaskRecords(self._database)
         self.ledger = Ledger(self._database)
         self.sessions = SessionRecords(self._database)
         self.artifacts = ArtifactRecords(self._database)
 
-    def close(self) -> None:
-        self._database.close()
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, place: Path | str) -> AsyncGenerator[Self]:
+        store = cls(Path(place))
+        try:
+            yield store
+        finally:
+            store._database.close()
+
+    async def check(self) -> None:
+        """Raises `StoreError` unless the store answers."""
+        self._database.run("SELECT 1 FROM tasks LIMIT 1")
 
     async def expire(self, now: float) -> None:
         await expiry.expire(self._database, now)
@@ -51,9 +65,10 @@ class Store:
         return self._database.run(query, name)[0][0]
 
     async def record_answer(
-        self, task: Task, question_id: str, value: Any, *, via: Literal["form", "tool", "terminal"]
+        self, task: Task, question_id: str, value: Any, *, via: Via, by: str | None = None
     ) -> Task:
         """Check an answer and keep it. Of two at once, one wins. Raises `RefusedError`."""
         question = task.open_question(question_id)
-        answer = Answer(question=question, value=question.check(value), via=via, at=time.time())
+        value = question.check(value)
+        answer = Answer(question=question, value=value, via=via, by=by, at=time.time())
         return await self.tasks.change(task.id, lambda current: current.answered(answer))

@@ -81,7 +81,7 @@ class Workers:
 
     def last_step(self, task_id: str) -> str | None:
         running = self._running.get(task_id)
-        return running.job.steps[-1] if running and running.job.steps else None
+        return running.job.steps[-1].text if running and running.job.steps else None
 
     async def interrupt(self, task_id: str) -> None:
         """Stop a job now, even in the middle of a step."""
@@ -89,9 +89,11 @@ class Workers:
             running.work.cancel()
             await asyncio.wait([running.work], timeout=_GRACE_SECONDS)
 
-    async def close(self) -> None:
+    async def close(self, seconds: float) -> None:
         """Let steps under way end, briefly, then interrupt the rest. Their tasks can resume."""
         self._is_closing = True
+        if self._running and seconds:
+            await asyncio.wait([each.work for each in self._running.values()], timeout=seconds)
         for running in self._running.values():
             running.job.is_suspended = True
         if self._running:
@@ -119,7 +121,7 @@ class Workers:
             while heard < len(job.steps) or not running.work.done():
                 if heard < len(job.steps):
                     heard = job.steps_heard = heard + 1
-                    await on_step(job.steps[heard - 1])
+                    await on_step(job.steps[heard - 1].text)
                 else:
                     await woken.wait()
                     woken.clear()
@@ -139,9 +141,9 @@ class Workers:
         except Exception as error:
             logger.exception("Task %s hit a fault in teamport", job.task.id)
             outcome = Failure(code="internal", message=crash_message(error, job.task))
-        artifacts = tuple(job.artifacts.values())
+        job.is_over = True
         task = await self._store.tasks.change(
-            job.task.id, lambda task: task.settled(outcome, usage=job.usage, artifacts=artifacts)
+            job.task.id, lambda task: task.settled(outcome, job.progress())
         )
         if task.conversation and task.is_over:
             await self.pick_up(await self._first_in_line(task))

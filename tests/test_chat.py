@@ -17,6 +17,8 @@ from helpers import (
 from teamport import RefusedError, TeamServer, mount
 from teamport.testing import ScriptedModel, call, connect, finish
 
+pytestmark = pytest.mark.each_store
+
 
 async def say(client, message, after=None):
     conversation = {"conversation_id": after["output"]["conversation_id"]} if after else {}

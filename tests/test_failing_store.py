@@ -54,10 +54,10 @@ async def test_a_full_disk_is_no_success_and_the_task_carries_on_once_there_is_r
     model = ScriptedModel(call("book", seat="1A"), finish(result=large), finish(result=large))
     async with connect(task_agent(model, tools=[bookings.tool])) as client:
         # SQLite's own quota fails a write just as a full disk does.
-        database = client.server.store._database
-        database.run("PRAGMA max_page_count = 100")
+        database = client.server.store.database
+        await database.read("PRAGMA max_page_count = 100")
         with pytest.raises(RefusedError, match="disk is full"):
             await start(client)
-        database.run("PRAGMA max_page_count = 100000")
+        await database.read("PRAGMA max_page_count = 100000")
         assert (await start(client))["output"] == {"result": large}
     assert bookings.made == ["1A"]

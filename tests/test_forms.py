@@ -15,6 +15,8 @@ from pydantic import BaseModel, Field
 
 from teamport.testing import ScriptedModel, call, connect, finish
 
+pytestmark = pytest.mark.each_store
+
 OLDER = "2025-11-25"
 YES = types.ElicitResult(action="accept", content={"approved": True})
 

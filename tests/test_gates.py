@@ -10,6 +10,8 @@ from pydantic import BaseModel
 
 from teamport.testing import ScriptedModel, call, connect, finish
 
+pytestmark = pytest.mark.each_store
+
 
 def refusal(text):
     return types.Content(role="model", parts=[types.Part(text=text)])

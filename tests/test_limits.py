@@ -14,6 +14,8 @@ from helpers import Gate, responses, serve, start, task_agent, texts, write
 from teamport import RefusedError
 from teamport.testing import ScriptedModel, call, connect, finish
 
+pytestmark = pytest.mark.each_store
+
 DAY = 86400
 
 

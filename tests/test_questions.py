@@ -11,6 +11,8 @@ from helpers import Bookings, responses, single_turn_agent, start, task_agent, t
 from teamport import RefusedError
 from teamport.testing import ScriptedModel, call, connect, finish
 
+pytestmark = pytest.mark.each_store
+
 PARTY = {
     "type": "object",
     "properties": {"adults": {"type": "integer", "minimum": 1}},

@@ -17,6 +17,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, computed_fiel
 
 from teamport.testing import ScriptedModel, call, connect, finish
 
+pytestmark = pytest.mark.each_store
+
 
 class Stay(BaseModel):
     city: str

@@ -22,6 +22,8 @@ from teamport.client.connecting import client_for
 from teamport.tasks import life
 from teamport.testing import ScriptedModel, call, connect, finish
 
+pytestmark = pytest.mark.each_store
+
 
 @asynccontextmanager
 async def cancelled_afterwards(function, *arguments):

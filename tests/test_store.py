@@ -15,7 +15,10 @@ from helpers import Bookings, responses, single_turn_agent, start, task_agent, t
 from mcp import MCPError
 
 from teamport import RefusedError, StoreError, TeamServer
+from teamport.tasks.database import FORMAT_VERSION
 from teamport.testing import ScriptedModel, call, connect, finish
+
+pytestmark = pytest.mark.each_store
 
 PNG = b"\x89PNG\r\n\x1a\n\x00\xff"
 
@@ -161,6 +164,7 @@ async def test_a_waiting_task_whose_agent_has_gone_says_so(store):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="XDG folders and POSIX modes")
+@pytest.mark.folder_store
 async def test_the_default_store_is_in_the_users_data_folder_and_private(tmp_path, monkeypatch):
     monkeypatch.delenv("TEAMPORT_STORE")
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
@@ -174,11 +178,12 @@ async def test_the_default_store_is_in_the_users_data_folder_and_private(tmp_pat
     assert set(modes.values()) == {0o600, 0o700}
 
 
+@pytest.mark.folder_store
 async def test_a_newer_format_is_refused_and_left_as_it_is(store):
     async with connect(Bookings().agent, store=store):
         pass
     with closing(sqlite3.connect(store / "tasks.sqlite3")) as database:
-        assert database.execute("PRAGMA user_version").fetchone() == (1,)
+        assert database.execute("PRAGMA user_version").fetchone() == (FORMAT_VERSION,)
         database.execute("PRAGMA user_version = 99")
     before = (store / "tasks.sqlite3").read_bytes()
     with pytest.raises(StoreError, match=r"has format 99.*Upgrade teamport"):

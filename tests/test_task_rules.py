@@ -14,7 +14,10 @@ from hypothesis import strategies as st
 from hypothesis.stateful import Bundle, RuleBasedStateMachine, invariant, rule
 
 from teamport import RefusedError
+from teamport.tasks.expiry import expire
 from teamport.testing import ScriptedModel, call, connect, finish
+
+pytestmark = pytest.mark.each_store
 
 STATUS = {"text": "input_required", "approval": "input_required"}
 
@@ -104,7 +107,7 @@ class TaskRules(RuleBasedStateMachine):
 
     @rule(days=st.sampled_from([1, 15, 29, 31]))
     def sweep(self, days):
-        self.portal.call(self.client.server.store.expire, time.time() + days * 86400)
+        self.portal.call(expire, self.client.server.store.database, time.time() + days * 86400)
         if days > 30:
             self.stage = dict.fromkeys(self.stage, "expired")
 

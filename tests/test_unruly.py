@@ -142,6 +142,8 @@ import subprocess, sys, time
 from google.adk import Agent
 from teamport.testing import ScriptedModel, call
 
+pytestmark = pytest.mark.each_store
+
 CHILD = "import signal, time; signal.signal(signal.SIGTERM, signal.SIG_IGN); time.sleep(90)"
 
 {define} stick():

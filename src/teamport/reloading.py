@@ -23,6 +23,9 @@ class Generations:
         old, self._newest = self._newest, newest
         await self._retire(old)
 
+    def knows(self, task: Task) -> bool:
+        return self._newest.knows(task)
+
     async def advance(self, job: Job) -> Outcome | None:
         agents = self._newest
         self._jobs[agents] += 1

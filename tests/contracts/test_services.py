@@ -12,6 +12,8 @@ from teamport.adk.artifacts import StoredArtifacts
 from teamport.adk.sessions import StoredSessions
 from teamport.tasks.store import Store
 
+pytestmark = pytest.mark.each_store
+
 ANN, BOB = ({"app_name": "app", "user_id": user} for user in ("ann", "bob"))
 
 

@@ -42,9 +42,13 @@ class TeamAgents:
         }
         self._served: dict[tuple[str, str], Served] = {}
 
+    def knows(self, task: Task) -> bool:
+        found = self._agents.get((task.team, task.agent))
+        return found is not None and found[1].contract == task.contract
+
     async def advance(self, job: Job) -> Outcome | None:
         key = job.task.team, job.task.agent
-        if key not in self._agents or self._agents[key][1].contract != job.task.contract:
+        if not self.knows(job.task):
             change = "has a new mode or new schemas" if key in self._agents else "is gone"
             return Failure(
                 code="team_changed",

@@ -10,7 +10,7 @@ from google.genai import types
 from teamport.adk.team import Team
 from teamport.core.errors import StoreError
 from teamport.core.task import Failure, Task
-from teamport.tasks.workers import crash_message
+from teamport.tasks.jobs import crash_message
 
 logger = logging.getLogger(__name__)
 

@@ -13,11 +13,14 @@ from google.adk.memory import BaseMemoryService, SqliteMemoryService
 from google.adk.runners import Runner
 
 from teamport.adk.artifacts import StoredArtifacts
+from teamport.adk.memory import StoredMemory
 from teamport.adk.sessions import StoredSessions
 from teamport.adk.team import Team
 from teamport.core.errors import SetupError
 from teamport.core.secrets import masked
 from teamport.settings import Settings
+from teamport.tasks.memories import MemoryRecords
+from teamport.tasks.sqlite import Sqlite
 from teamport.tasks.store import Store
 
 
@@ -42,14 +45,11 @@ class Services:
         stored_artifacts = StoredArtifacts(store.artifacts, team.id)
         artifacts = own.artifacts or _from_uri(team, "artifact", settings.artifact_service_uri)
         memory = own.memory or _from_uri(team, "memory", settings.memory_service_uri)
-        if memory is None:
-            name = hashlib.sha256(team.id.encode()).hexdigest()[:16]
-            memory = SqliteMemoryService(store.subfolder("memory") / f"{name}.sqlite3")
         return cls(
             sessions=StoredSessions(store.sessions, team.id),
             stored_artifacts=stored_artifacts,
             artifacts=artifacts or stored_artifacts,
-            memory=memory,
+            memory=memory or _stored_memory(team, store),
             credentials=InMemoryCredentialService(),
         )
 
@@ -61,6 +61,13 @@ class Services:
             memory_service=self.memory,
             credential_service=self.credentials,
         )
+
+
+def _stored_memory(team: Team, store: Store) -> BaseMemoryService:
+    if not isinstance(store.database, Sqlite):
+        return StoredMemory(MemoryRecords(store.database), team.id)
+    name = hashlib.sha256(team.id.encode()).hexdigest()[:16]
+    return SqliteMemoryService(store.database.subfolder("memory") / f"{name}.sqlite3")
 
 
 def _from_uri(team: Team, kind: str, uri: str | None) -> Any:

@@ -1,5 +1,8 @@
 """Our exceptions, divided by who can fix the problem. Their text is safe to show."""
 
+from collections.abc import Generator
+from contextlib import contextmanager
+
 
 class TeamportError(Exception):
     """The base of every error that teamport raises on purpose."""
@@ -27,3 +30,15 @@ class StoreError(TeamportError):
 
 class MismatchError(TeamportError):
     """A value does not fit its schema. The text names each field at fault."""
+
+
+@contextmanager
+def needing_extra(extra: str, purpose: str) -> Generator[None]:
+    """Around the import of something optional."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise SetupError(
+            f"{purpose} needs the package {error.name}. Install teamport with its "
+            f"'{extra}' extra: pip install 'path/to/teamport[{extra}]'."
+        ) from None

@@ -40,6 +40,13 @@ def masked(text: str, variables: Mapping[str, str]) -> str:
     return re.sub("|".join(_SHAPES), "***", re.sub(_LABELLED, r"\1***", text))
 
 
+def without_credentials(url: str) -> str:
+    """Its scheme, host and path, however its password was written."""
+    scheme, _, rest = url.partition("://")
+    rest = re.sub(r"\?(\w+=[^&]*&?)+$", "", rest)
+    return f"{scheme}://{rest.rpartition('@')[2].partition('?')[0]}"
+
+
 def is_secret_file(path: Path) -> bool:
     return any(fnmatch(path.name.lower(), pattern) for pattern in _FILES)
 

@@ -6,6 +6,7 @@ The one way back is from `cancelled`, for a task that stopped only because its c
 """
 
 import secrets
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
@@ -30,6 +31,9 @@ ErrorCode = Literal[
 StepKind = Literal["agent", "tool", "handoff", "rejected", "retry", "note"]
 MOST_CRASHES = 5
 MOST_STEPS = 200
+
+RUNNING_TASK = ContextVar[str | None]("teamport_task", default=None)
+"""The id of the task that this code is a part of, for the log."""
 
 
 @dataclass(frozen=True)
@@ -111,6 +115,8 @@ class Task(BaseModel, frozen=True):
     steps: tuple[Step, ...] = ()
     """The last `MOST_STEPS`."""
 
+    trace: dict[str, str] = {}
+    """The trace of the call that last set it going."""
     worker: str | None = None
     """The process that is advancing it."""
     crashes: int = 0
@@ -126,6 +132,10 @@ class Task(BaseModel, frozen=True):
     @property
     def session(self) -> str:
         return self.conversation or self.id
+
+    @property
+    def is_working(self) -> bool:
+        return self.status == "working"
 
     @property
     def is_over(self) -> bool:
@@ -148,13 +158,16 @@ class Task(BaseModel, frozen=True):
             f"question_id {question_id[:64]!r} {problem}. Call wait_task to see where it is now."
         )
 
-    def answered(self, answer: Answer) -> Self:
+    def answered(self, answer: Answer, *, trace: dict[str, str] | None = None) -> Self:
         self.open_question(answer.question.id)
-        return self._with(status="working", question=None, answers=(*self.answers, answer))
+        answers = (*self.answers, answer)
+        return self._with(
+            status="working", question=None, answers=answers, trace=trace or self.trace
+        )
 
     def claimed(self, worker: str, *, replacing: str | None) -> Self:
         """Give it to `worker`, unless another got there first or it keeps killing its workers."""
-        if self.status != "working" or self.worker != replacing:
+        if not self.is_working or self.worker != replacing:
             return self
         crashes = self.crashes + (replacing not in (None, worker))
         if crashes >= MOST_CRASHES:
@@ -173,7 +186,7 @@ class Task(BaseModel, frozen=True):
     def settled(self, outcome: Outcome | None, progress: Progress) -> Self:
         """Record how a run ended; None if it was stopped. A cancellation in the meantime stands."""
         task = self.noted(progress)._with(worker=None)
-        match outcome if self.status == "working" else None:
+        match outcome if self.is_working else None:
             case Completion(output):
                 return task._with(status="completed", output=output)
             case Failure() as failure:
@@ -196,7 +209,7 @@ class Task(BaseModel, frozen=True):
         """Its call went away. A caller who has the id can come back, so that task goes on."""
         if self.call_key is None:
             return self
-        if self.status == "working":
+        if self.is_working:
             return self._with(attendant=None, status="cancelled", dropped=True)
         return self._with(attendant=None)
 

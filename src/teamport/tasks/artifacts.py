@@ -9,7 +9,12 @@ from teamport.core.task import Artifact, Task
 from teamport.tasks.database import Database
 from teamport.tasks.sessions import SessionKey
 
-_NAMED = "(team, user, session, name) = (?, ?, ?, ?)"
+_NAMED = '(team, "user", session, name) = (?, ?, ?, ?)'
+_SAVE = """
+    INSERT INTO artifacts VALUES (?, ?, ?, ?, ?, ?, ?)
+    ON CONFLICT (team, "user", session, name, version)
+"""
+_REPLACING = "DO UPDATE SET record = excluded.record, data = excluded.data"
 
 
 class Details(BaseModel, frozen=True):
@@ -39,23 +44,17 @@ class ArtifactRecords:
     ) -> int:
         """Store the next version, or the one given, and return its number."""
         place = _place(key, name)
-        with self._database.transaction():
-            if version is None:
-                [(latest,)] = self._database.run(
-                    f"SELECT coalesce(max(version), -1) FROM artifacts WHERE {_NAMED}", *place
-                )
-                version = int(latest) + 1
-            record = details.model_copy(update={"version": version}).model_dump_json(fallback=str)
-            self._database.run(
-                "INSERT OR REPLACE INTO artifacts VALUES (?, ?, ?, ?, ?, ?, ?)",
-                *(*place, version, record, data),
-            )
-        return version
+        sql = f"{_SAVE} {'DO NOTHING' if version is None else _REPLACING}"
+        while True:  # Another task of this user may take the number first.
+            number = await self._next_version(place) if version is None else version
+            record = details.model_copy(update={"version": number}).model_dump_json(fallback=str)
+            if await self._database.write((sql, *place, number, record, data)):
+                return number
 
     async def load(
         self, key: SessionKey, name: str, version: int | None
     ) -> tuple[Details, bytes] | None:
-        rows = self._database.run(
+        rows = await self._database.read(
             f"SELECT record, data FROM artifacts WHERE {_NAMED} AND version = coalesce(?, version)"
             " ORDER BY version DESC LIMIT 1",
             *(*_place(key, name), version),
@@ -69,21 +68,26 @@ class ArtifactRecords:
         return found[1] if found else None
 
     async def versions(self, key: SessionKey, name: str) -> list[Details]:
-        rows = self._database.run(
+        rows = await self._database.read(
             f"SELECT record FROM artifacts WHERE {_NAMED} ORDER BY version", *_place(key, name)
         )
         return [Details.model_validate_json(record) for (record,) in rows]
 
     async def names(self, key: SessionKey) -> list[str]:
-        rows = self._database.run(
-            "SELECT DISTINCT name FROM artifacts WHERE team = ? AND user = ? AND session IN ('', ?)"
-            " ORDER BY name",
+        rows = await self._database.read(
+            'SELECT DISTINCT name FROM artifacts WHERE team = ? AND "user" = ?'
+            " AND session IN ('', ?)",
             *key,
         )
-        return [name for (name,) in rows]
+        return sorted(name for (name,) in rows)
 
     async def delete(self, key: SessionKey, name: str) -> None:
-        self._database.run(f"DELETE FROM artifacts WHERE {_NAMED}", *_place(key, name))
+        await self._database.write((f"DELETE FROM artifacts WHERE {_NAMED}", *_place(key, name)))
+
+    async def _next_version(self, place: tuple[str, ...]) -> int:
+        query = f"SELECT coalesce(max(version) + 1, 0) FROM artifacts WHERE {_NAMED}"
+        [(version,)] = await self._database.read(query, *place)
+        return version
 
 
 def _place(key: SessionKey, name: str) -> tuple[str, ...]:

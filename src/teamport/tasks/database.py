@@ -1,119 +1,71 @@
-"""The SQLite file: its format, its one held connection, and what it takes to make writes last.
+"""What the store asks of a database, so that its SQL is written once for SQLite and PostgreSQL.
 
-Statements take microseconds, so they run on the event loop. Only the wait for the disk does not.
+There are no open transactions. Each write is whole in itself, and conditional where that matters,
+so a process that freezes holds nobody up.
 """
 
-import asyncio
-import os
-import sqlite3
-import threading
-from collections.abc import Generator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
-
-import anyio.to_thread
-from filelock import FileLock
+from string import Template
+from typing import Any, Protocol
 
 from teamport.core.errors import StoreError
 
-FORMAT_VERSION = 1
-_BUSY_TIMEOUT_SECONDS = 30
+FORMAT_VERSION = 2
+
+Statement = tuple[str, *tuple[object, ...]]
+"""SQL, and a value for each `?` in it."""
 
 
-class Database:
-    def __init__(self, folder: Path) -> None:
-        self._path = folder / "tasks.sqlite3"
-        # Blocking tools run in threads, and may save artifacts from there.
-        self._lock = threading.RLock()
-        self._next_sync: asyncio.Task[None] | None = None
-        self._syncing = asyncio.Lock()
-        with self.explained():
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            # Two processes that create the tables at once would both fail.
-            with FileLock(folder / "setup.lock", mode=0o600):
-                with suppress(FileExistsError):
-                    self._path.touch(mode=0o600, exist_ok=False)
-                self._connection = sqlite3.connect(
-                    self._path,
-                    timeout=_BUSY_TIMEOUT_SECONDS,
-                    isolation_level=None,
-                    check_same_thread=False,
-                )
-                try:
-                    self._prepare()
-                except BaseException:
-                    self.close()
-                    raise
+class SupersededError(StoreError):
+    """Another worker has taken the task over, so this one may write no more."""
 
-    def close(self) -> None:
-        with self._lock:
-            self._connection.close()
 
-    def run(self, sql: str, *parameters: object) -> Sequence[Any]:
-        """Run one statement, and return its rows."""
-        with self._lock:
-            try:
-                return self._connection.execute(sql, parameters).fetchall()
-            except sqlite3.Error as error:
-                raise self._unusable(error) from error
+class Presence(Protocol):
+    """Which of the processes that share a store are alive."""
 
-    @contextmanager
-    def transaction(self) -> Generator[None]:
-        """Make the statements inside atomic. Never await in it."""
-        with self._lock:
-            self.run("BEGIN IMMEDIATE")
-            try:
-                yield
-                self.run("COMMIT")
-            except BaseException:
-                self._connection.rollback()
-                raise
+    id: str
+
+    async def is_alive(self, process: str) -> bool: ...
+
+
+class Database(Protocol):
+    label: str
+    """Names it in messages, without any password."""
+
+    async def read(self, sql: str, *values: object) -> Sequence[Any]: ...
+
+    async def write(self, first: Statement, *rest: Statement) -> bool:
+        """All or nothing. False, with nothing written, if the first statement changes no row.
+
+        A statement may or may not see what the others do.
+        """
+        ...
 
     async def sync(self) -> None:
-        """Return once all that is committed would survive a power cut. Callers share one flush."""
-        if self._next_sync is None:
-            self._next_sync = asyncio.create_task(self._sync_in_turn())
-        await asyncio.shield(self._next_sync)
+        """Return once all that is written would survive a power cut."""
+        ...
 
-    async def _sync_in_turn(self) -> None:
-        async with self._syncing:
-            self._next_sync = None  # Whoever commits from here on needs the flush after this one.
-            await anyio.to_thread.run_sync(self._flush_log)
+    async def check(self) -> None:
+        """Raise `StoreError`, without delay, unless it answers."""
+        ...
 
-    def _flush_log(self) -> None:
-        # What `synchronous=FULL` does at every commit, without holding up the connection.
-        with self.explained(), Path(f"{self._path}-wal").open("r+b", buffering=0) as log:
-            os.fsync(log)
+    def fenced(self, task_id: str, worker: str) -> AbstractContextManager[None]:
+        """Writes from this block raise `SupersededError` once the task has another worker."""
+        ...
 
-    def _prepare(self) -> None:
-        [(version,)] = self.run("PRAGMA user_version")
-        if version > FORMAT_VERSION:
-            raise StoreError(
-                f"The store {self._path} has format {version}, and this teamport reads up to "
-                f"{FORMAT_VERSION}. Upgrade teamport, or choose another folder with --store."
-            )
-        if version == 0 and self.run("SELECT 1 FROM sqlite_master"):
-            raise StoreError(
-                f"{self._path} is not a teamport store. Choose another folder with --store."
-            )
-        self.run("PRAGMA journal_mode = WAL")
-        self.run("PRAGMA synchronous = NORMAL")
-        if version == 0:
-            tables = Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
-            self._connection.executescript(
-                f"BEGIN; {tables} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
-            )
+    def presence(self) -> AbstractContextManager[Presence]: ...
 
-    @contextmanager
-    def explained(self) -> Generator[None]:
-        try:
-            yield
-        except (sqlite3.Error, OSError) as error:
-            raise self._unusable(error) from error
 
-    def _unusable(self, error: Exception) -> StoreError:
-        return StoreError(
-            f"The store {self._path} cannot be used: {error}. "
-            "Nothing was deleted. Check its disk and permissions, or choose another --store."
+def script(name: str, **words: str) -> str:
+    """One of our SQL files, with a database's own words filled in."""
+    return Template(Path(__file__).with_name(name).read_text(encoding="utf-8")).substitute(words)
+
+
+def check_format(label: str, version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise StoreError(
+            f"The store {label} has format {version}, and this teamport reads up to "
+            f"{FORMAT_VERSION}. Upgrade teamport, or choose another --store."
         )

@@ -2,12 +2,13 @@
 
 import asyncio
 import time
-from contextlib import suppress
+from collections.abc import Awaitable, Callable
 from typing import Protocol
 
-from teamport.core.errors import StoreError
 from teamport.core.task import MOST_STEPS, Outcome, Progress, Step, StepKind, Task
 from teamport.tasks.store import Store
+
+OnStep = Callable[[str], Awaitable[None]]
 
 
 class Job:
@@ -21,12 +22,11 @@ class Job:
         self.usage = task.usage.model_copy()
         self.artifacts = {artifact.name: artifact for artifact in task.artifacts}
         self.steps = list(task.steps)
-        self.steps_heard = len(self.steps)
-        self.is_over = False
-        self._saving: asyncio.Task[None] | None = None
-        self.listeners: set[asyncio.Event] = set()
         self.is_suspended = False
         """The server is closing: stop at the next step, and leave the rest to another."""
+        self._steps_heard = len(self.steps)
+        self._is_dismissed = False
+        self._news = asyncio.Event()
 
     async def should_stop(self) -> bool:
         """Asks the store, because any process may cancel a task."""
@@ -40,27 +40,39 @@ class Job:
         """Tell the caller of a step. Never include model thoughts or tool arguments."""
         number = self.steps[-1].number + 1 if self.steps else 1
         self.steps.append(Step(number=number, at=time.time(), kind=kind, text=text))
-        self.wake_listeners()
-        self._saving = self._saving or asyncio.create_task(self._save_soon())
+        self._wake_listeners()
 
     def progress(self) -> Progress:
         steps, artifacts = tuple(self.steps[-MOST_STEPS:]), tuple(self.artifacts.values())
         return Progress(steps, self.usage.model_copy(), artifacts)
 
-    async def _save_soon(self) -> None:
-        await asyncio.sleep(0.5)
-        self._saving = None
-        if not self.is_over:
-            with suppress(StoreError):
-                await self.store.tasks.change(self.task.id, lambda t: t.noted(self.progress()))
+    async def listen(self, on_step: OnStep | None) -> None:
+        """Hear each step that no earlier call has heard, until `dismiss_listeners`."""
+        heard = self._steps_heard
+        while True:
+            if on_step and heard < len(self.steps):
+                heard = self._steps_heard = heard + 1
+                await on_step(self.steps[heard - 1].text)
+            elif self._is_dismissed:
+                return
+            else:
+                await self._news.wait()
 
-    def wake_listeners(self) -> None:
-        for listener in self.listeners:
-            listener.set()
+    def dismiss_listeners(self) -> None:
+        self._is_dismissed = True
+        self._wake_listeners()
+
+    def _wake_listeners(self) -> None:
+        self._news.set()
+        self._news.clear()
 
 
 class Agents(Protocol):
     """Whatever runs the agents."""
+
+    def knows(self, task: Task) -> bool:
+        """Whether its agent is here, with the mode and schemas that the task began with."""
+        ...
 
     async def advance(self, job: Job) -> Outcome | None:
         """Run the task to its next pause or its end. None if it stopped because it was told to."""

@@ -11,6 +11,12 @@ from pydantic_core import to_json
 from teamport.core.results import Ran
 from teamport.tasks.database import Database
 
+_START = """
+    INSERT INTO ledger (task, key, record)
+    SELECT id, ?, ? FROM tasks WHERE id = ? AND status = 'working' FOR UPDATE
+    ON CONFLICT (task, key) DO UPDATE SET record = excluded.record
+"""
+
 
 class Entry(BaseModel, frozen=True):
     key: str
@@ -37,28 +43,22 @@ class Ledger:
         The check and the mark are one statement, so no tool starts after a cancellation
         has reported what ran.
         """
-        marked = self._database.run(
-            "INSERT INTO ledger (task, key, record)"
-            " SELECT id, ?, ? FROM tasks WHERE id = ? AND status = 'working'"
-            " ON CONFLICT (task, key) DO UPDATE SET record = excluded.record RETURNING 1",
-            *(entry.key, _record(entry), task_id),
-        )
-        if marked:
+        is_marked = await self._database.write((_START, entry.key, _record(entry), task_id))
+        if is_marked:
             await self._database.sync()
-        return bool(marked)
+        return is_marked
 
     async def update(self, task_id: str, entry: Entry) -> None:
-        self._database.run(
-            "UPDATE ledger SET record = ? WHERE task = ? AND key = ?",
-            *(_record(entry), task_id, entry.key),
-        )
+        sql = "UPDATE ledger SET record = ? WHERE task = ? AND key = ?"
+        await self._database.write((sql, _record(entry), task_id, entry.key))
 
     async def forget(self, task_id: str, entry: Entry) -> None:
         """Drop the mark of a call that only asked a question."""
-        self._database.run("DELETE FROM ledger WHERE task = ? AND key = ?", task_id, entry.key)
+        sql = "DELETE FROM ledger WHERE task = ? AND key = ?"
+        await self._database.write((sql, task_id, entry.key))
 
     async def entries(self, task_id: str) -> list[Entry]:
-        rows = self._database.run(
+        rows = await self._database.read(
             "SELECT record FROM ledger WHERE task = ? ORDER BY number", task_id
         )
         return [Entry.model_validate_json(record) for (record,) in rows]

@@ -1,6 +1,5 @@
 """What a caller can do with a task. Tools and forms, in both protocol eras, are views of this."""
 
-import asyncio
 import hashlib
 import json
 import secrets
@@ -13,16 +12,16 @@ from typing import Any, Self
 import anyio
 
 from teamport.core.catalog import Tool
-from teamport.core.errors import RefusedError
+from teamport.core.errors import RefusedError, needing_extra
 from teamport.core.questions import Via
 from teamport.core.shapes import JsonObject
 from teamport.core.task import Task
 from teamport.settings import Settings
-from teamport.tasks.job import Agents
-from teamport.tasks.presence import Presence
+from teamport.tasks import telemetry
+from teamport.tasks.job import Agents, OnStep
 from teamport.tasks.records import not_found
 from teamport.tasks.store import Store
-from teamport.tasks.workers import OnStep, Workers
+from teamport.tasks.workers import Workers
 
 REJOIN_SECONDS = 600
 """How long the same call resumes a task whose id never reached its caller."""
@@ -30,44 +29,46 @@ REJOIN_SECONDS = 600
 
 class Tasks:
     def __init__(
-        self, store: Store, agents: Agents, teams: Collection[str], settings: Settings
+        self,
+        store: Store,
+        agents: Agents,
+        workers: Workers,
+        teams: Collection[str],
+        settings: Settings,
     ) -> None:
         self.store = store
         self.teams = teams
         self._agents = agents
-        self._presence = Presence(store.subfolder("processes"))
-        self._workers = Workers(store, agents, self._presence, settings.max_running)
+        self._workers = workers
         self._settings = settings
-        self._sweeper = asyncio.create_task(store.sweep_regularly())
         self._calls_waiting: Counter[str] = Counter()
         self._waits: set[anyio.CancelScope] = set()
         self._is_draining = False
+        self._has_drained = False
 
     @classmethod
     @asynccontextmanager
     async def open(
         cls, store: Store, agents: Agents, teams: Collection[str], settings: Settings
     ) -> AsyncGenerator[Self]:
-        tasks = cls(store, agents, teams, settings)
-        try:
-            yield tasks
-        finally:
-            await tasks.close()
+        """On leaving, running tasks stop where another server can pick them up."""
+        with store.database.presence() as presence:
+            if settings.queue:
+                with needing_extra("replicas", "--queue"):
+                    from teamport.tasks.replicas import Replica
+                workers = Replica(store, agents, presence, settings, teams)
+            else:
+                workers = Workers(store, agents, presence, settings)
+            async with workers.open():
+                yield cls(store, agents, workers, teams, settings)
 
     async def drain(self, seconds: float) -> None:
         """Take no more work, and give running tasks this long. Then calls stop waiting."""
         self._is_draining = True
         await self._workers.close(seconds)
+        self._has_drained = True
         for patience in self._waits:
             patience.cancel()
-
-    async def close(self) -> None:
-        self._sweeper.cancel()
-        try:
-            await self._workers.close(0)
-            await asyncio.wait([self._sweeper])
-        finally:
-            self._presence.leave()
 
     async def start(
         self,
@@ -89,14 +90,7 @@ class Tasks:
                 return await self.rejoin(twin)
         elif orphan := await self._adopt_orphan(call_key):
             return orphan
-        if self._is_draining:
-            raise RefusedError("The server is shutting down, and started nothing. Call again.")
-        running, queued = self._settings.max_running, self._settings.max_queued
-        if len(self._workers) >= running + queued:
-            raise RefusedError(
-                f"The server is at its limit of {running:,} running and {queued:,} queued tasks "
-                "(--max-running, --max-queued). Call again later."
-            )
+        self._check_room()
         conversation = None
         if tool.kind == "chat":
             conversation = await self._conversation(tool, arguments.get("conversation_id"), caller)
@@ -113,18 +107,20 @@ class Tasks:
             keep_seconds=self._settings.keep_seconds,
             created_at=now,
             updated_at=now,
-            worker=None if conversation else self._presence.id,  # A message waits its turn.
-            attendant=self._presence.id,
+            # A message waits its turn.
+            worker=None if conversation else self._workers.first_worker,
+            trace=telemetry.current_trace(),
+            attendant=self._workers.id,
             call_key=call_key,
             idempotency_key=idempotency_key,
         )
-        task = await self.store.tasks.add(fresh, arguments)
-        if task is not fresh:
+        most = self._settings.max_per_caller
+        if (
+            task := await self.store.tasks.add(fresh, arguments, most_per_account=most)
+        ) is not fresh:
             return await self.rejoin(task)
-        if conversation:
-            await self._workers.pick_up(task)
-        else:
-            self._workers.start(task, opening)
+        with anyio.CancelScope(shield=True):  # So that a call that is cut short can stop it.
+            await self._workers.begin(task, opening)
         return task
 
     async def find(self, task_id: str, *, caller: str) -> Task:
@@ -136,18 +132,20 @@ class Tasks:
 
     async def wait(self, task: Task, *, deadline: float, on_step: OnStep | None = None) -> Task:
         """Return the task once it ends or needs an answer, or at the deadline on anyio's clock."""
-        await self._workers.pick_up(task)
+        if not task.is_working or self._has_drained:
+            return task
+        await self._workers.revive(task)
         with anyio.CancelScope(deadline=deadline) as patience:
             self._waits.add(patience)
             try:
-                while task.status == "working":
+                while task.is_working:
                     task = await self._workers.watch(task, on_step)
             finally:
                 self._waits.remove(patience)
         return await self.store.tasks.get(task.id) if patience.cancelled_caught else task
 
     def progress(self, task: Task) -> str | None:
-        return self._workers.last_step(task.id)
+        return self._workers.jobs.last_step(task)
 
     async def answer(
         self, task: Task, question_id: str, value: Any, *, via: Via, by: str | None = None
@@ -158,7 +156,7 @@ class Tasks:
 
     async def cancel(self, task: Task) -> Task:
         cancelled = await self.store.tasks.change(task.id, Task.cancelled)
-        await self._workers.interrupt(task.id)
+        await self._workers.jobs.interrupt(task.id)
         if not task.is_over and cancelled.status == "cancelled":
             await self._agents.release(cancelled)
         return await self.store.tasks.get(task.id)
@@ -166,7 +164,9 @@ class Tasks:
     async def rejoin(self, task: Task) -> Task:
         if await self._is_overtaken(task):
             return task
-        return await self.store.tasks.change(task.id, lambda now: now.rejoined(self._presence.id))
+        task = await self.store.tasks.change(task.id, lambda now: now.rejoined(self._workers.id))
+        await self._workers.pick_up(task)
+        return task
 
     async def announce(self, task: Task) -> None:
         """Note that the caller is being given the task's id."""
@@ -188,6 +188,16 @@ class Tasks:
             self._calls_waiting[task.id] -= 1
             if not self._calls_waiting[task.id]:
                 del self._calls_waiting[task.id]
+
+    def _check_room(self) -> None:
+        if self._is_draining:
+            raise RefusedError("The server is shutting down, and started nothing. Call again.")
+        if self._workers.is_full:
+            running, queued = self._settings.max_running, self._settings.max_queued
+            raise RefusedError(
+                f"The server is at its limit of {running:,} running and {queued:,} queued tasks "
+                "(--max-running, --max-queued). Call again later."
+            )
 
     async def _conversation(self, tool: Tool, named: str | None, caller: str) -> str:
         """The conversation that a new message joins. Raises `RefusedError`."""
@@ -216,15 +226,15 @@ class Tasks:
     async def _adopt_orphan(self, call_key: str) -> Task | None:
         def adopt(task: Task) -> Task:
             nonlocal adopted
-            # Looked at again inside the change: another process may be adopting it too.
-            adopted = bool(task.call_key) and not self._presence.is_alive(task.attendant)
-            return task.rejoined(self._presence.id) if adopted else task
+            # Looked at again inside the change: another call may be adopting it too.
+            adopted = bool(task.call_key) and task.attendant == seen.attendant
+            return task.rejoined(self._workers.id) if adopted else task
 
         adopted = False
         for seen in await self.store.tasks.unannounced(
             call_key, since=time.time() - REJOIN_SECONDS
         ):
-            if seen.attendant != self._presence.id and not await self._is_overtaken(seen):
+            if not (await self._workers.is_alive(seen.attendant) or await self._is_overtaken(seen)):
                 task = await self.store.tasks.change(seen.id, adopt)
                 if adopted:
                     return task

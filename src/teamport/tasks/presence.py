@@ -1,4 +1,4 @@
-"""Which of the processes that share a store are alive.
+"""Which of the processes that share a folder's store are alive.
 
 Each holds a lock on a file of its own. The system frees the lock however the process ends, so
 this needs no heartbeat, and a laptop's sleep is not mistaken for a death.
@@ -11,20 +11,18 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock, Timeout
 
 
-class Presence:
+class FilePresence:
     def __init__(self, folder: Path) -> None:
         self.id = secrets.token_hex(8)
         self._folder = folder
         self._own = self._lock(self.id)
         self._own.acquire()
 
-    def leave(self) -> None:
+    def close(self) -> None:
         self._own.release()
         _remove(self._own)
 
-    def is_alive(self, process: str | None) -> bool:
-        if process is None or process == self.id:
-            return process is not None
+    async def is_alive(self, process: str) -> bool:
         lock = self._lock(process)
         try:
             with lock:

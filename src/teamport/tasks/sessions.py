@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from pydantic_core import from_json, to_json
 
-from teamport.tasks.database import Database
+from teamport.tasks.database import Database, Statement
 
 
 class SessionKey(NamedTuple):
@@ -29,7 +29,20 @@ class StoredSession:
     state: dict[str, Any]
 
 
-_SESSION = "SELECT number FROM sessions WHERE (team, user, id) = (?, ?, ?)"
+_OF_SESSION = '(team, "user", id) = (?, ?, ?)'
+_SESSION = f"SELECT number FROM sessions WHERE {_OF_SESSION}"
+_CREATE = """
+    INSERT INTO sessions (team, "user", id, created_at) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING
+"""
+_APPEND = f"""
+    INSERT INTO events
+    SELECT number, (SELECT coalesce(max(position) + 1, 0) FROM events WHERE session = number), ?
+    FROM sessions WHERE {_OF_SESSION}
+"""
+_SET = """
+    INSERT INTO state VALUES (?, ?, ?, ?, ?)
+    ON CONFLICT (team, "user", session, key) DO UPDATE SET value = excluded.value
+"""
 
 
 class SessionRecords:
@@ -38,76 +51,57 @@ class SessionRecords:
 
     async def create(self, key: SessionKey, state: Mapping[str, object]) -> bool:
         """False if it already exists."""
-        with self._database.transaction():
-            created = self._database.run(
-                "INSERT INTO sessions (team, user, id, created_at) VALUES (?, ?, ?, ?)"
-                " ON CONFLICT DO NOTHING RETURNING 1",
-                *(*key, time.time()),
-            )
-            if created:
-                self._write_state(key, state)
-        return bool(created)
+        now = time.time()
+        if await self._database.write((_CREATE, *key, now), *_state_changes(key, state)):
+            return True
+        # It is ours if only the reply to an earlier try was lost.
+        return bool(await self._database.read(f"{_SESSION} AND created_at = ?", *key, now))
 
     async def load(self, key: SessionKey) -> StoredSession | None:
-        found = self._database.run(
-            "SELECT number, created_at FROM sessions WHERE (team, user, id) = (?, ?, ?)", *key
+        found = await self._database.read(
+            f"SELECT number, created_at FROM sessions WHERE {_OF_SESSION}", *key
         )
         if not found:
             return None
         [(number, created_at)] = found
-        events = self._database.run(
+        events = await self._database.read(
             "SELECT record FROM events WHERE session = ? ORDER BY position", number
         )
         return StoredSession(created_at, [record for (record,) in events], await self.state(key))
 
     async def state(self, key: SessionKey) -> dict[str, Any]:
-        rows = self._database.run(
+        rows = await self._database.read(
             "SELECT key, value FROM state WHERE team = ?"
-            " AND user IN ('', ?) AND session IN ('', ?)",
+            """ AND "user" IN ('', ?) AND session IN ('', ?)""",
             *key,
         )
         return {name: from_json(value) for name, value in rows}
 
     async def append(self, key: SessionKey, event: str, state_delta: Mapping[str, object]) -> None:
-        with self._database.transaction():
-            self._database.run(
-                "INSERT INTO events SELECT number,"
-                " (SELECT coalesce(max(position) + 1, 0) FROM events WHERE session = number), ?"
-                f" FROM ({_SESSION})",
-                *(event, *key),
-            )
-            self._write_state(key, state_delta)
+        await self._database.write((_APPEND, event, *key), *_state_changes(key, state_delta))
 
     async def replace(self, key: SessionKey, position: int, event: str) -> None:
-        self._database.run(
-            f"UPDATE events SET record = ? WHERE position = ? AND session = ({_SESSION})",
-            *(event, position, *key),
-        )
+        sql = f"UPDATE events SET record = ? WHERE position = ? AND session = ({_SESSION})"
+        await self._database.write((sql, event, position, *key))
 
     async def keys(self, team: str, user: str | None) -> list[SessionKey]:
-        rows = self._database.run(
-            "SELECT team, user, id FROM sessions WHERE team = ? AND user = coalesce(?, user)",
+        rows = await self._database.read(
+            'SELECT team, "user", id FROM sessions WHERE team = ? AND "user" = coalesce(?, "user")',
             *(team, user),
         )
         return [SessionKey(*row) for row in rows]
 
     async def delete(self, key: SessionKey) -> None:
-        with self._database.transaction():
-            delete_session(self._database, key)
-
-    def _write_state(self, key: SessionKey, changes: Mapping[str, object]) -> None:
-        for name, value in changes.items():
-            self._database.run(
-                "INSERT OR REPLACE INTO state VALUES (?, ?, ?, ?, ?)",
-                *(*key.scope_of(name), name, _json(value)),
+        for (number,) in await self._database.read(_SESSION, *key):
+            await self._database.write(
+                ("DELETE FROM sessions WHERE number = ?", number),
+                ("DELETE FROM events WHERE session = ?", number),
+                ('DELETE FROM state WHERE (team, "user", session) = (?, ?, ?)', *key),
             )
 
 
-def delete_session(database: Database, key: SessionKey) -> None:
-    """Inside a transaction."""
-    database.run(f"DELETE FROM events WHERE session = ({_SESSION})", *key)
-    database.run("DELETE FROM state WHERE (team, user, session) = (?, ?, ?)", *key)
-    database.run("DELETE FROM sessions WHERE (team, user, id) = (?, ?, ?)", *key)
+def _state_changes(key: SessionKey, changes: Mapping[str, object]) -> list[Statement]:
+    return [(_SET, *key.scope_of(name), name, _json(value)) for name, value in changes.items()]
 
 
 def _json(value: object) -> str:

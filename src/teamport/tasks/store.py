@@ -1,68 +1,60 @@
-"""The store: one private folder that holds everything about tasks."""
+"""The store: everything about tasks, in a private folder or in PostgreSQL."""
 
 import secrets
 import time
 from collections.abc import AsyncGenerator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from pathlib import Path
 from typing import Any, Self
 
+from teamport.core.errors import needing_extra
 from teamport.core.questions import Answer, Via
 from teamport.core.task import Task
-from teamport.tasks import expiry
+from teamport.tasks import telemetry
 from teamport.tasks.artifacts import ArtifactRecords
 from teamport.tasks.database import Database
 from teamport.tasks.ledger import Ledger
 from teamport.tasks.records import TaskRecords
 from teamport.tasks.sessions import SessionRecords
+from teamport.tasks.sqlite import Sqlite
 
 
 class Store:
-    """Opens the folder, and creates it if need be. Raises `StoreError`."""
-
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.label = str(folder)
-        """Names it in messages, without any password."""
-        self._database = Database(folder)
-        self.tasks = TaskRecords(self._database)
-        self.ledger = Ledger(self._database)
-        self.sessions = SessionRecords(self._database)
-        self.artifacts = ArtifactRecords(self._database)
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self.label = database.label
+        self.tasks = TaskRecords(database)
+        self.ledger = Ledger(database)
+        self.sessions = SessionRecords(database)
+        self.artifacts = ArtifactRecords(database)
 
     @classmethod
     @asynccontextmanager
     async def open(cls, place: Path | str) -> AsyncGenerator[Self]:
-        store = cls(Path(place))
-        try:
-            yield store
-        finally:
-            store._database.close()
+        """Open a folder or a postgresql:// URL, and set it up if need be. Raises `StoreError`."""
+        if isinstance(place, Path):
+            with closing(Sqlite(place)) as database:
+                yield cls(database)
+        else:
+            with needing_extra("replicas", "A PostgreSQL store"):
+                from teamport.tasks.postgres import Postgres
+            async with Postgres.open(place) as database:
+                yield cls(database)
 
     async def check(self) -> None:
         """Raises `StoreError` unless the store answers."""
-        self._database.run("SELECT 1 FROM tasks LIMIT 1")
-
-    async def expire(self, now: float) -> None:
-        await expiry.expire(self._database, now)
-
-    async def sweep_regularly(self) -> None:
-        await expiry.sweep_regularly(self._database)
-
-    def subfolder(self, name: str) -> Path:
-        folder = self.folder / name
-        with self._database.explained():
-            folder.mkdir(mode=0o700, exist_ok=True)
-        return folder
+        await self.database.check()
 
     async def secret(self, name: str) -> bytes:
         """A random key that every process on this store shares, and that outlives them."""
-        query = "SELECT value FROM secrets WHERE name = ?"
-        if not self._database.run(query, name):
-            self._database.run(
-                "INSERT OR IGNORE INTO secrets VALUES (?, ?)", name, secrets.token_bytes(32)
+        while not (
+            rows := await self.database.read("SELECT value FROM secrets WHERE name = ?", name)
+        ):
+            key = secrets.token_bytes(32)
+            await self.database.write(
+                ("INSERT INTO secrets VALUES (?, ?) ON CONFLICT DO NOTHING", name, key)
             )
-        return self._database.run(query, name)[0][0]
+        return rows[0][0]
 
     async def record_answer(
         self, task: Task, question_id: str, value: Any, *, via: Via, by: str | None = None
@@ -71,4 +63,5 @@ class Store:
         question = task.open_question(question_id)
         value = question.check(value)
         answer = Answer(question=question, value=value, via=via, by=by, at=time.time())
-        return await self.tasks.change(task.id, lambda current: current.answered(answer))
+        trace = telemetry.current_trace()
+        return await self.tasks.change(task.id, lambda now: now.answered(answer, trace=trace))

@@ -1,161 +1,175 @@
-"""Runs this process's jobs, and makes sure that each working task has exactly one."""
+"""Makes sure that each working task has exactly one job. Here, in the process that is asked."""
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
-
-import anyio
+import time
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
+from contextlib import asynccontextmanager, suppress
+from typing import Any, Self
 
 from teamport.core.errors import StoreError
-from teamport.core.task import Failure, Outcome, Task
-from teamport.tasks.job import Agents, Job
-from teamport.tasks.presence import Presence
+from teamport.core.task import Task
+from teamport.settings import Settings
+from teamport.tasks.database import Presence
+from teamport.tasks.expiry import expire
+from teamport.tasks.job import Agents, OnStep
+from teamport.tasks.jobs import Jobs
+from teamport.tasks.records import Glance
 from teamport.tasks.store import Store
 
 logger = logging.getLogger(__name__)
 
-OnStep = Callable[[str], Awaitable[None]]
-
 POLL_SECONDS = 0.2
-"""How often a waiting call looks for what other processes did to its task."""
-_GRACE_SECONDS = 0.7
-
-
-@dataclass(frozen=True)
-class _Running:
-    job: Job
-    work: asyncio.Task[Task]
+"""How often we look for what other processes did to a task."""
+_EXPIRY_SECONDS = 3600
 
 
 class Workers:
-    def __init__(self, store: Store, agents: Agents, presence: Presence, most_running: int) -> None:
-        self._places = asyncio.Semaphore(most_running)
+    def __init__(
+        self, store: Store, agents: Agents, presence: Presence, settings: Settings
+    ) -> None:
+        self.jobs = Jobs(store, agents, settings.max_running)
+        self.id: str = presence.id
         self._store = store
         self._agents = agents
         self._presence = presence
-        self._running: dict[str, _Running] = {}
+        self._settings = settings
+        self._claiming: set[str] = set()
+        self._chores: set[asyncio.Task[None]] = set()
         self._is_closing = False
 
-    def start(self, task: Task, opening: str | None = None) -> None:
-        """Run a task that this process has claimed."""
-        job = Job(task, self._store, opening)
-        work = asyncio.create_task(self._work(job))
-        self._running[task.id] = _Running(job, work)
-        work.add_done_callback(lambda _: self._finished(job))
+    @asynccontextmanager
+    async def open(self) -> AsyncGenerator[Self]:
+        self._repeat(self.jobs.tend, POLL_SECONDS)
+        self._repeat(lambda: expire(self._store.database, time.time()), _EXPIRY_SECONDS)
+        try:
+            yield self
+        finally:
+            await self.close(0)
+            for chore in self._chores:
+                chore.cancel()
+            await asyncio.wait(self._chores)
 
-    async def pick_up(self, task: Task) -> None:
-        """Run a working task here, unless a living process already does."""
-        if task.status != "working" or task.id in self._running or self._is_closing:
-            return
-        if (first := await self._first_in_line(task)).id != task.id:
-            await self.pick_up(first)
-            return
-        us = self._presence.id
-        if task.worker != us and self._presence.is_alive(task.worker):
-            return
-        claimed = await self._store.tasks.change(
-            task.id, lambda current: current.claimed(us, replacing=task.worker)
-        )
-        if claimed.worker == us and claimed.status == "working" and task.id not in self._running:
-            self.start(claimed)
+    async def close(self, seconds: float) -> None:
+        """Start no more jobs, and give those that run this long."""
+        self._is_closing = True
+        await self.jobs.close(seconds)
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.jobs) >= self._settings.max_running + self._settings.max_queued
+
+    @property
+    def first_worker(self) -> str | None:
+        """Who has a new task from the moment that it is stored."""
+        return self.id
+
+    async def begin(self, task: Task, opening: str) -> None:
+        """Run a task that has just been stored."""
+        if task.worker is None:
+            await self.pick_up(task)
+        elif task.id not in self.jobs:
+            self._start(task, opening=opening, due_at=task.updated_at)
+
+    async def pick_up(self, task: Task | Glance) -> None:
+        """Get a working task a job, unless a living process already runs it."""
+        if (due := await self._due(task)) is not None:
+            await self._claim(due.id, replacing=due.worker)
 
     async def watch(self, task: Task, on_step: OnStep | None) -> Task:
         """Follow a working task for a while, and return it as it then is."""
+        if task.id not in self.jobs and (later := await self._watch_elsewhere(task)):
+            heard = task.steps[-1].number if task.steps else 0
+            for step in later.steps:
+                if on_step and step.number > heard:
+                    await on_step(step.text)
+            return later
+        return await self.jobs.follow(task.id, on_step)
+
+    async def revive(self, task: Task) -> None:
+        """A call is about to wait for this task. Nothing else would notice that its worker died."""
         await self.pick_up(task)
-        if (running := self._running.get(task.id)) and not running.work.done():
-            with anyio.move_on_after(POLL_SECONDS):
-                await self._listen(running, on_step)
-            if running.work.done() and not running.work.cancelled():
-                return running.work.result()
-        else:
-            await anyio.sleep(0 if running else POLL_SECONDS)
-        task = await self._store.tasks.get(task.id)
-        if task.status == "cancelled" and not task.dropped:
-            await self.interrupt(task.id)
-        return task
 
-    def __len__(self) -> int:
-        """Jobs that run, or wait for their turn."""
-        return len(self._running)
+    async def is_alive(self, process: str | None) -> bool:
+        if process is None or process == self.id:
+            return process is not None
+        return await self._presence.is_alive(process.partition("/")[0])
 
-    def last_step(self, task_id: str) -> str | None:
-        running = self._running.get(task_id)
-        return running.job.steps[-1].text if running and running.job.steps else None
+    async def _is_worker_alive(self, process: str | None) -> bool:
+        return await self.is_alive(process)
 
-    async def interrupt(self, task_id: str) -> None:
-        """Stop a job now, even in the middle of a step."""
-        if running := self._running.get(task_id):
-            running.work.cancel()
-            await asyncio.wait([running.work], timeout=_GRACE_SECONDS)
+    async def _watch_elsewhere(self, task: Task) -> Task | None:
+        """The task a little later, or None as soon as it has a job here."""
+        await self.pick_up(task)
+        if task.id in self.jobs:
+            return None
+        await asyncio.sleep(POLL_SECONDS)
+        return None if task.id in self.jobs else await self._store.tasks.get(task.id)
 
-    async def close(self, seconds: float) -> None:
-        """Let steps under way end, briefly, then interrupt the rest. Their tasks can resume."""
-        self._is_closing = True
-        if self._running and seconds:
-            await asyncio.wait([each.work for each in self._running.values()], timeout=seconds)
-        for running in self._running.values():
-            running.job.is_suspended = True
-        if self._running:
-            await asyncio.wait(
-                [each.work for each in self._running.values()], timeout=_GRACE_SECONDS
-            )
-        await asyncio.gather(*map(self.interrupt, list(self._running)))
+    async def _due(self, task: Task | Glance) -> Task | Glance | None:
+        """What needs a job for this task to get on: itself, a message before it, or nothing."""
+        if task.status != "working" or task.id in self.jobs:
+            return None
+        due = await self._first_in_line(task.conversation) if task.conversation else task
+        return due if due and due.status == "working" and not await self._is_held(due) else None
 
-    async def _first_in_line(self, task: Task) -> Task:
+    async def _is_held(self, task: Task | Glance) -> bool:
+        if task.worker == self.id:
+            return task.id in self.jobs
+        return await self._is_worker_alive(task.worker)
+
+    async def _first_in_line(self, conversation: str) -> Task | None:
         """The messages of one conversation run one at a time, in order."""
-        if task.conversation:
-            for message in await self._store.tasks.open_messages(task.conversation):
-                if not message.is_over or self._presence.is_alive(message.worker):
-                    return message
-        return task
+        for message in await self._store.tasks.open_messages(conversation):
+            if not message.is_over or await self._is_held(message):
+                return message
+        return None
 
-    async def _listen(self, running: _Running, on_step: OnStep | None) -> None:
-        job, woken = running.job, asyncio.Event()
-        if on_step is None:
-            await asyncio.wait([running.work])
+    async def _claim(self, task_id: str, *, replacing: str | None) -> None:
+        if task_id in self.jobs or task_id in self._claiming or self._is_closing:
             return
-        job.listeners.add(woken)
+        due_at = 0.0
+
+        def claim(task: Task) -> Task:
+            nonlocal due_at
+            due_at = task.updated_at
+            return task.claimed(self.id, replacing=replacing) if self._will_run(task) else task
+
+        self._claiming.add(task_id)
         try:
-            heard = job.steps_heard
-            while heard < len(job.steps) or not running.work.done():
-                if heard < len(job.steps):
-                    heard = job.steps_heard = heard + 1
-                    await on_step(job.steps[heard - 1].text)
-                else:
-                    await woken.wait()
-                    woken.clear()
+            task = await self._store.tasks.change(task_id, claim)
         finally:
-            job.listeners.discard(woken)
+            self._claiming.remove(task_id)
+        if task.worker == self.id and task.is_working and task_id not in self.jobs:
+            self._start(task, opening=None, due_at=due_at)
 
-    async def _work(self, job: Job) -> Task:
-        outcome: Outcome | None = None
-        try:
-            async with self._places:
-                outcome = await self._agents.advance(job)
-        except asyncio.CancelledError:
-            pass  # Interrupted. What it spent and made is still recorded below.
-        except StoreError:
-            # The task is as it was stored, and can carry on once the store is mended.
-            raise
-        except Exception as error:
-            logger.exception("Task %s hit a fault in teamport", job.task.id)
-            outcome = Failure(code="internal", message=crash_message(error, job.task))
-        job.is_over = True
-        task = await self._store.tasks.change(
-            job.task.id, lambda task: task.settled(outcome, job.progress())
-        )
-        if task.conversation and task.is_over:
-            await self.pick_up(await self._first_in_line(task))
-        return task
+    def _will_run(self, task: Task) -> bool:
+        return True
 
-    def _finished(self, job: Job) -> None:
-        work = self._running.pop(job.task.id).work
-        job.wake_listeners()
-        if not work.cancelled() and (error := work.exception()):
-            logger.error("Task %s could not be saved: %s", job.task.id, error)
+    def _start(self, task: Task, *, opening: str | None, due_at: float) -> asyncio.Task[Task]:
+        work = self.jobs.start(task, opening=opening, due_at=due_at)
+        if conversation := task.conversation:
+            work.add_done_callback(lambda _: self._spawn(self._next_message(conversation, task.id)))
+        return work
 
+    async def _next_message(self, conversation: str, last: str) -> None:
+        with suppress(StoreError):  # Whoever waits for that message will pick it up.
+            if (message := await self._first_in_line(conversation)) and message.id != last:
+                await self.pick_up(message)
 
-def crash_message(error: BaseException, task: Task) -> str:
-    """Only the exception's kind: its text may hold secrets."""
-    return f"{type(error).__name__} in task {task.id}. The details are in the server's log."
+    def _repeat(self, chore: Callable[[], Awaitable[None]], seconds: float) -> None:
+        async def forever() -> None:
+            while True:
+                try:
+                    await chore()
+                except StoreError as error:
+                    logger.warning("%s", error)
+                except Exception:
+                    logger.exception("A regular chore failed")
+                await asyncio.sleep(seconds)
+
+        self._spawn(forever())
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        self._chores.add(chore := asyncio.create_task(work))
+        chore.add_done_callback(self._chores.discard)

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, RootModel, field_validator
 from teamport import RefusedError, SetupError, TeamServer
 from teamport.testing import ScriptedModel, connect, finish
 
-TASK_TOOLS = ["wait_task", "answer_task", "cancel_task", "list_tasks"]
+TASK_TOOLS = ["wait_task", "answer_task", "cancel_task", "list_tasks", "task_card"]
 
 
 class Guest(BaseModel):
@@ -25,7 +25,7 @@ class Stay(BaseModel):
 
 
 def names(*teams, **options):
-    return [tool["name"] for tool in TeamServer(*teams, **options).tools()][:-4]
+    return [tool["name"] for tool in TeamServer(*teams, **options).tools()][: -len(TASK_TOOLS)]
 
 
 def desk(*agents, name="desk"):

@@ -37,7 +37,7 @@ def _as_a_new_process(tmp_path, monkeypatch):
 
 
 def served(*targets):
-    return [tool["name"] for tool in TeamServer(*map(str, targets)).tools()][:-4]
+    return [tool["name"] for tool in TeamServer(*map(str, targets)).tools()][:-5]
 
 
 async def said(server, tool="helper"):

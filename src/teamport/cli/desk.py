@@ -12,8 +12,7 @@ from teamport.cli.terminal import fill_form, say, say_json, say_table
 from teamport.core.errors import RefusedError
 from teamport.core.forms import form_answer, form_message, form_schema
 from teamport.core.questions import Question
-from teamport.core.results import ApprovalRoute, task_result, task_summary
-from teamport.core.shapes import JsonObject
+from teamport.core.results import task_state, task_summary
 from teamport.core.task import Status, Task
 from teamport.tasks.store import Store
 
@@ -57,7 +56,7 @@ class Desk:
             ],
             "ran": await self._store.ledger.ran(task.id),
         }
-        details = await self._result(task) | details
+        details = task_state(task) | details
         if as_json:
             say_json(details)
             return
@@ -106,10 +105,6 @@ class Desk:
             if (data := await self._store.artifacts.content(task, artifact)) is not None:
                 files[name] = data
         _write_new_files(folder, files)
-
-    async def _result(self, task: Task) -> JsonObject:
-        result = task_result(task, approvals=ApprovalRoute("", host_may_approve=False))
-        return {name: part for name, part in result.items() if name not in ("next", "progress")}
 
     async def _waiting(self, task_id: str) -> tuple[Task, Question]:
         task = await self._store.tasks.find(task_id)

@@ -17,7 +17,14 @@ from teamport.core.shapes import JsonObject, Shape, TypeShape
 
 Kind = Literal["task", "single_turn", "workflow", "chat"]
 
-TASK_TOOL_NAMES = ("wait_task", "answer_task", "cancel_task", "list_tasks", "approve_task")
+TASK_TOOL_NAMES = (
+    "wait_task",
+    "answer_task",
+    "cancel_task",
+    "list_tasks",
+    "approve_task",
+    "task_card",
+)
 _LONGEST_NAME = 48
 
 

@@ -27,6 +27,7 @@ class ApprovalRoute:
     command: str
     """The terminal command, with `{task_id}` where the id goes."""
     host_may_approve: bool
+    has_card: bool = False
 
 
 def task_result(
@@ -37,16 +38,23 @@ def task_result(
     progress: str | None = None,
     after: int = 0,
 ) -> JsonObject:
-    result: JsonObject = {"status": task.status, "task_id": task.id}
-    if task.status == "completed":
-        result["output"] = task.output
-    elif task.status == "working":
+    result = task_state(task, ran=ran)
+    if task.status == "working":
         result["progress"] = progress or "Working."
         result["next"] = _wait(task, after, "Still running. Call this to keep waiting.")
     elif task.question:
-        result["question"] = _question(task.question)
         result["next"] = _how_to_answer(task, task.question, approvals, after)
-    else:
+    return result
+
+
+def task_state(task: Task, *, ran: Sequence[Ran] = ()) -> JsonObject:
+    """The result, without the parts that tell a model what to do next."""
+    result: JsonObject = {"status": task.status, "task_id": task.id}
+    if task.status == "completed":
+        result["output"] = task.output
+    elif task.question:
+        result["question"] = _question(task.question)
+    elif task.is_over:
         if task.error:
             result["error"] = task.error.model_dump()
         result["ran"] = list(ran)
@@ -116,18 +124,21 @@ def _how_to_answer(
         return {"tool": "answer_task", "arguments": ids, "hint": hint}
     if approvals.host_may_approve:
         hint = "Show the user the action, then call this with their decision added as `approved`."
+        if approvals.has_card:
+            hint += " If they decide on the task's card instead, call wait_task."
         return {
             "tool": "approve_task",
             "arguments": ids | {"action": question.action},
             "hint": hint,
         }
     command = approvals.command.replace("{task_id}", task.id)
-    return _wait(
-        task,
-        after,
-        "Only the user can decide this. Show them the action, and ask them to run in a terminal: "
-        f"{command}\nOnce they have, call this.",
+    ask = (
+        "Ask them to press Approve or Refuse on the task's card or, if they see none,"
+        if approvals.has_card
+        else "Show them the action, and ask them"
     )
+    hint = f"Only the user can decide this. {ask} to run in a terminal: {command}"
+    return _wait(task, after, f"{hint}\nOnce they have, call this.")
 
 
 def _wait(task: Task, after: int, hint: str) -> JsonObject:

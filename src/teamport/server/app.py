@@ -11,6 +11,7 @@ from importlib.metadata import version
 
 import anyio
 from mcp import types
+from mcp.server import apps
 from mcp.server.lowlevel import Server
 from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
 
@@ -84,6 +85,7 @@ async def build_server(offer: Offer) -> McpServer:
         on_read_resource=on_read_resource,
         on_subscriptions_listen=offer.changes.listen if settings.reload else None,
     )
+    server.extensions[apps.EXTENSION_ID] = {}
     # The key is the store's, so that a form stays good for days, and across a restart.
     key = await tasks.store.secret("request_state")
     seal = RequestStateSecurity(keys=[key], ttl=settings.keep_seconds, bind_principal=caller_of)

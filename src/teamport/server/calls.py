@@ -2,22 +2,23 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import anyio
 import anyio.lowlevel
 from mcp import MCPError, types
+from mcp.server.apps import client_supports_apps
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic_core import to_json
 
 from teamport.core import meta
 from teamport.core.arguments import check_size
-from teamport.core.catalog import Tool
+from teamport.core.catalog import TASK_TOOL_NAMES, Tool
 from teamport.core.errors import RefusedError, TeamportError
 from teamport.core.results import ApprovalRoute, task_result, task_summary
 from teamport.core.shapes import JsonObject
 from teamport.core.task import Task
-from teamport.server import forms
+from teamport.server import card, forms
 from teamport.server.callers import caller_of, meta_text
 from teamport.server.changes import Changes
 from teamport.server.forms import Context, Round
@@ -62,7 +63,7 @@ class Call:
     async def result(self) -> Result:
         name = self._params.name
         is_offered = name != "approve_task" or self._offer.approvals.host_may_approve
-        if name not in self._offer.catalog and not (name in TASK_TOOL_PARAMETERS and is_offered):
+        if name not in self._offer.catalog and not (name in TASK_TOOL_NAMES and is_offered):
             raise MCPError(code=types.INVALID_PARAMS, message=f"Unknown tool: {name[:64]}")
         try:
             return await self._dispatch(name, self._params.arguments or {})
@@ -80,6 +81,9 @@ class Call:
         check_size(
             arguments, max_bytes=settings.max_argument_bytes, max_nesting=settings.max_nesting
         )
+        if name == card.TOOL:
+            served = card.Card(self._tasks, self._offer.catalog, self._caller)
+            return await served.serve(self._context, arguments, deadline=self._deadline)
         if tool is None:
             parameters = TASK_TOOL_PARAMETERS[name]
             arguments = parameters.parse(parameters.decode(arguments, tool=name), tool=name)
@@ -131,7 +135,7 @@ class Call:
         question = task.open_question(arguments["question_id"])
         if name == "answer_task":
             if question.kind == "approval":
-                hint = task_result(task, approvals=self._offer.approvals)["next"]
+                hint = task_result(task, approvals=self._approvals(task))["next"]
                 raise RefusedError(
                     "question_id names an approval, which answer_task cannot decide. "
                     f"Use {hint['tool']}: {hint['hint']}"
@@ -163,6 +167,11 @@ class Call:
             self._dismissed = question.id
             task = await open_forms.ask(self._context, task, question, self._deadline)
 
+    def _approvals(self, task: Task) -> ApprovalRoute:
+        if task.question and client_supports_apps(self._context):
+            return replace(self._offer.approvals, has_card=True)
+        return self._offer.approvals
+
     async def _report(self, step: str) -> None:
         self._steps_reported += 1
         await self._context.session.report_progress(self._steps_reported, message=step)
@@ -171,7 +180,7 @@ class Call:
         stopped_short = task.status in ("failed", "cancelled")
         result = task_result(
             task,
-            approvals=self._offer.approvals,
+            approvals=self._approvals(task),
             ran=await self._tasks.store.ledger.ran(task.id) if stopped_short else (),
             progress=self._tasks.progress(task),
             after=self._after,

@@ -12,6 +12,7 @@ from teamport.core.portable import ANY_VALUE
 from teamport.core.results import result_schema
 from teamport.core.shapes import TypeShape
 from teamport.core.task import Status
+from teamport.server import card
 
 INSTRUCTIONS = """\
 Each agent's tool starts a task and returns its `status`.
@@ -78,7 +79,7 @@ def agent_tool(tool: Tool) -> types.Tool:
         description=description,
         input_schema=tool.parameters.schema,
         output_schema=result_schema(tool.output_schema),
-        _meta={meta.AGENT: agent},
+        _meta={meta.AGENT: agent, "ui": {"resourceUri": card.URI}},
     )
 
 
@@ -116,7 +117,7 @@ def task_tools(*, host_may_approve: bool) -> list[types.Tool]:
         )
         approve.meta = {"anthropic/requiresUserInteraction": True}
         tools.append(approve)
-    return tools
+    return [*tools, card.DEFINITION]
 
 
 def _task_tool(name: str, description: str, annotations: types.ToolAnnotations) -> types.Tool:

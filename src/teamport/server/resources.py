@@ -1,4 +1,4 @@
-"""A task's artifacts, as MCP resources."""
+"""MCP resources: a task's artifacts, and the card's page, which no listing needs to name."""
 
 from base64 import b64encode
 from contextlib import suppress
@@ -8,6 +8,7 @@ from mcp import MCPError, types
 from teamport.core.errors import RefusedError
 from teamport.core.results import ARTIFACT_URI, artifact_uri, parse_artifact_uri
 from teamport.core.task import Artifact, Task
+from teamport.server import card
 from teamport.tasks.life import Tasks
 
 TEMPLATE = types.ResourceTemplate(
@@ -46,6 +47,8 @@ async def list_resources(
 
 
 async def read_resource(tasks: Tasks, caller: str, uri: str) -> types.ReadResourceResult:
+    if uri == card.URI:
+        return card.page()
     with suppress(RefusedError):
         task_id, name = parse_artifact_uri(uri) or ("", "")
         task = await tasks.find(task_id, caller=caller)

@@ -1,0 +1,52 @@
+"""What happened in a task, in order. The card and `teamport tasks show` both print this."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic_core import to_json
+
+from teamport.core.questions import Answer, Via
+from teamport.core.task import Status, StepKind, Task
+
+_PLACES: dict[Via, str] = {
+    "form": "in a form",
+    "card": "on the card",
+    "tool": "through the host",
+    "terminal": "at a terminal",
+}
+_LONGEST_DETAIL = 500
+
+
+@dataclass(frozen=True)
+class Moment:
+    at: float
+    kind: StepKind | Status | Literal["started", "answered", "approved", "refused"]
+    text: str
+    detail: str | None = None
+
+
+def timeline(task: Task) -> list[Moment]:
+    middle = [Moment(step.at, step.kind, step.text) for step in task.steps]
+    if task.steps and (lost := task.steps[0].number - 1):
+        middle.insert(0, Moment(task.steps[0].at, "note", f"Earlier steps not kept: {lost:,}"))
+    middle += map(_answered, task.answers)
+    # The ends are not sorted with the rest: replicas' clocks may differ.
+    moments = [Moment(task.created_at, "started", f"{task.agent} starts")]
+    moments += sorted(middle, key=lambda moment: moment.at)
+    if task.is_over:
+        reason = f": {task.error.code}" if task.error else ""
+        moments.append(Moment(task.updated_at, task.status, task.status.capitalize() + reason))
+    return moments
+
+
+def _answered(answer: Answer) -> Moment:
+    how = f"by {answer.by} {_PLACES[answer.via]}" if answer.by else _PLACES[answer.via]
+    if answer.question.kind == "approval":
+        kind = "approved" if answer.value else "refused"
+        detail = answer.question.action or answer.question.message
+    else:
+        kind = "answered"
+        detail = answer.value if isinstance(answer.value, str) else to_json(answer.value).decode()
+    if len(detail) > _LONGEST_DETAIL:
+        detail = detail[:_LONGEST_DETAIL] + "…"
+    return Moment(answer.at, kind, f"{kind.capitalize()} {how}", detail)

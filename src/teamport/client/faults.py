@@ -22,7 +22,7 @@ class CutError(RemoteError):
 
 def unreachable(label: str, error: BaseException, statuses: Sequence[int]) -> RemoteError:
     error = _innermost(error)
-    if refusal := _http_refusal(label, statuses):
+    if refusal := _http_refusal(label, error, statuses):
         return refusal
     if isinstance(error, TimeoutError):
         cause = "it did not answer in time"
@@ -46,7 +46,7 @@ def failed_call(label: str, error: BaseException, statuses: Sequence[int]) -> Re
         return RemoteError(f"The call to {label} timed out. {MAY_HAVE_RUN}")
     is_cut = isinstance(cause, httpx2.TransportError)
     if isinstance(error, MCPError) and error.code != types.CONNECTION_CLOSED and not is_cut:
-        refusal = _http_refusal(label, statuses)
+        refusal = _http_refusal(label, error, statuses)
         return refusal or RemoteError(f"The call was refused by {label}: {error.message}")
     if isinstance(error, RuntimeError | ValueError):  # How the SDK rejects a result.
         return RemoteError(
@@ -55,10 +55,12 @@ def failed_call(label: str, error: BaseException, statuses: Sequence[int]) -> Re
     return CutError(f"The connection to {label} broke during the call. {MAY_HAVE_RUN}")
 
 
-def _http_refusal(label: str, statuses: Sequence[int]) -> RemoteError | None:
+def _http_refusal(label: str, error: BaseException, statuses: Sequence[int]) -> RemoteError | None:
     # 400 is how a 2026-07-28 server sends an ordinary error, whose own message says more.
     for status in (each for each in statuses if each > HTTPStatus.BAD_REQUEST):
         remedy = " Check the mount's token or auth." if status in (401, 403) else ""
+        if status in (413, 421, 429, 503) and isinstance(error, MCPError):
+            remedy = f" {error.message[:300]}"  # Such as the limit that was passed.
         return RemoteError(f"The server at {label} answered HTTP {status}.{remedy}")
     return None
 

@@ -1,4 +1,4 @@
-"""Calls to any other MCP server. It remembers nothing for us, so no call is sent twice."""
+"""Calls to any other MCP server. It may remember nothing for us, so no call is sent twice."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -9,14 +9,17 @@ from mcp import types
 
 from teamport.client.contents import files_in, text_in
 from teamport.client.faults import MAY_HAVE_RUN, NotSentError
+from teamport.client.foreign_tasks import ForeignTask
 from teamport.client.line import Line, Report, progress_to
 from teamport.client.pool import IDLE_SECONDS, Connection
+from teamport.client.tasks_extension import TaskHandle
 from teamport.core.errors import RemoteError
 from teamport.core.questions import Question, describe_action
 from teamport.core.remote import Asks, Done, RemoteCall, Step
 from teamport.core.shapes import JsonObject
 
 _MOST_EMPTY_ROUNDS = 100
+_Ask = Callable[[JsonObject], Awaitable[types.ElicitResult]]
 
 
 @dataclass
@@ -32,6 +35,7 @@ class ForeignCalls:
     def __init__(self, line: Line) -> None:
         self._line = line
         self._held: dict[str, _Held] = {}
+        self._followed: dict[str, ForeignTask] = {}
 
     async def begin(self, call: RemoteCall, report: Report) -> Step:
         return await self._start(call, {}, report)
@@ -52,9 +56,12 @@ class ForeignCalls:
         return await self._next_step(call, held)
 
     async def cancel(self, call: RemoteCall, handle: JsonObject | None) -> None:
+        task = self._followed.get(call.key) or self._task_in(call, handle or {})
         if held := self._held.pop(call.key, None):
             held.work.cancel()
             await asyncio.wait([held.work])
+        if task:
+            await task.cancel()
 
     async def _start(self, call: RemoteCall, handle: JsonObject, report: Report) -> Step:
         steps, answers = asyncio.Queue[Step | RemoteError](), asyncio.Queue[Any]()
@@ -87,13 +94,35 @@ class ForeignCalls:
             raise step
         return step
 
-    async def _send(
-        self,
-        call: RemoteCall,
-        handle: JsonObject,
-        ask: Callable[[JsonObject], Awaitable[types.ElicitResult]],
-        report: Report,
+    async def _send(self, call: RemoteCall, handle: JsonObject, ask: _Ask, report: Report) -> Step:
+        if task := self._task_in(call, handle):
+            await task.update(handle["filled"])
+            return await self._follow(call, task, [*handle["answered"], *handle["filled"]], report)
+        result = await self._call_tool(call, handle, ask, report)
+        if isinstance(result, TaskHandle):
+            return await self._follow(
+                call, ForeignTask(self._line, call, result.task_id), [], report
+            )
+        return result
+
+    def _task_in(self, call: RemoteCall, handle: JsonObject) -> ForeignTask | None:
+        return ForeignTask(self._line, call, handle["task_id"]) if "task_id" in handle else None
+
+    async def _follow(
+        self, call: RemoteCall, task: ForeignTask, answered: list[str], report: Report
     ) -> Step:
+        self._followed[call.key] = task
+        try:
+            outcome = await task.follow(answered, report)
+        finally:
+            del self._followed[call.key]
+        if isinstance(outcome, types.CallToolResult):
+            return self._done(call, outcome)
+        return self._asks(call, outcome, {"task_id": task.id, "answered": answered})
+
+    async def _call_tool(
+        self, call: RemoteCall, handle: JsonObject, ask: _Ask, report: Report
+    ) -> Step | TaskHandle:
         filled = {key: types.ElicitResult(**form) for key, form in handle.get("filled", {}).items()}
         state = handle.get("state")
         async with self._line.connection(call) as connection:
@@ -105,24 +134,21 @@ class ForeignCalls:
                     input_responses=dict(filled) or None,
                     request_state=state,
                     allow_input_required=True,
+                    allow_claimed=True,
                 )
                 result = await self._relaying_forms(request, connection, ask)
                 if isinstance(result, types.CallToolResult):
                     return self._done(call, result)
+                if isinstance(result, TaskHandle):
+                    return result
                 if result.input_requests:
-                    forms = {key: self._form(each) for key, each in result.input_requests.items()}
-                    return _next_form(
-                        call, {"forms": forms, "filled": {}, "state": result.request_state}
-                    )
+                    return self._asks(call, result.input_requests, {"state": result.request_state})
                 filled, state = {}, result.request_state  # It only asks to be called again.
                 await asyncio.sleep(0.25)
         raise RemoteError(f"The call to {self._line.label} never came to an end. {MAY_HAVE_RUN}")
 
     async def _relaying_forms(
-        self,
-        request: Awaitable[Any],
-        connection: Connection,
-        ask: Callable[[JsonObject], Awaitable[types.ElicitResult]],
+        self, request: Awaitable[Any], connection: Connection, ask: _Ask
     ) -> Any:
         """Await a request, whose time starts anew after each form that a person has filled."""
         if connection.is_modern:
@@ -151,6 +177,10 @@ class ForeignCalls:
             if response.cancel():
                 await asyncio.wait([response])
                 connection.close()  # A late form from this call would pass for the next call's.
+
+    def _asks(self, call: RemoteCall, requests: types.InputRequests, way_back: JsonObject) -> Asks:
+        forms = {key: self._form(request) for key, request in requests.items()}
+        return _next_form(call, {"forms": forms, "filled": {}, **way_back})
 
     def _form(self, request: object) -> JsonObject:
         params = getattr(request, "params", None)

@@ -1,10 +1,10 @@
 """What all remote calls share: a checked connection, and work that outlives its caller."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from mcp.shared.dispatcher import ProgressFnT
 
@@ -18,6 +18,7 @@ from teamport.core.shapes import JsonObject
 Report = Callable[[str], object] | None
 
 _CANCEL_SECONDS = 2
+_T = TypeVar("_T")
 
 
 def progress_to(report: Report) -> ProgressFnT | None:
@@ -63,6 +64,18 @@ class Line:
                 if isinstance(fault, faults.NotSentError | faults.CutError):
                     connection.close()
                 raise fault from error
+
+    async def repeating(self, send: Callable[[], Awaitable[_T]]) -> _T:
+        """Make a request that is safe to repeat, and once more if its connection breaks."""
+        with suppress(faults.NotSentError, faults.CutError):
+            return await send()
+        try:
+            return await send()
+        except RemoteError as error:
+            raise RemoteError(
+                f"The connection to {self.label} broke, and the call may have taken effect. "
+                f"Picking it up again failed: {error}"
+            ) from error
 
     async def advance(
         self,

@@ -18,6 +18,7 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from teamport.client.background import OWNER
 from teamport.client.endpoints import Endpoint
 from teamport.client.faults import unreachable
+from teamport.client.tasks_extension import TakesHandles
 
 logger = logging.getLogger(__name__)
 
@@ -70,6 +71,7 @@ class Connection:
             elicitation_capabilities=types.ElicitationCapability(
                 form=types.FormElicitationCapability()
             ),
+            extensions=[TakesHandles()],
             cache=None,
         )
         try:

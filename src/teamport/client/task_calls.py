@@ -2,13 +2,14 @@
 
 import asyncio
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from mcp import types
 
 from teamport.client.contents import read_file, text_in
-from teamport.client.faults import CutError, NotSentError
 from teamport.client.line import Line, Report, progress_to
+from teamport.client.tasks_extension import TaskHandle
 from teamport.core import meta
 from teamport.core.errors import RemoteError
 from teamport.core.questions import Question
@@ -55,11 +56,12 @@ class TaskCalls:
             await self._request(call, "cancel_task", {"task_id": task_id}, None)
 
     async def _follow(self, call: RemoteCall, result: JsonObject, report: Report) -> Step:
+        task = {"task_id": result["task_id"]}
         self._task_ids[call.key] = result["task_id"]
         try:
             while result["status"] == "working":
                 await asyncio.sleep(_LEAST_POLL_SECONDS)  # Its --wait may be 0.
-                result = await self._request(call, "wait_task", result["next"]["arguments"], report)
+                result = await self._request(call, "wait_task", task, report)
         finally:
             del self._task_ids[call.key]
 
@@ -85,17 +87,8 @@ class TaskCalls:
         report: Report,
         forms: dict[str, JsonObject] | None = None,
     ) -> JsonObject:
-        try:
-            return await self._send(call, tool, arguments, report, forms or {})
-        except (NotSentError, CutError):
-            pass
-        try:
-            return await self._send(call, tool, arguments, report, forms or {})
-        except RemoteError as error:
-            raise RemoteError(
-                f"The connection to {self._line.label} broke, and the call may have taken effect. "
-                f"Picking it up again failed: {error}"
-            ) from error
+        send = partial(self._send, call, tool, arguments, report, forms or {})
+        return await self._line.repeating(send)
 
     async def _send(
         self,
@@ -115,10 +108,14 @@ class TaskCalls:
                     progress_callback=progress_to(report),
                     meta=_meta(call),
                     allow_input_required=True,
+                    allow_claimed=True,
                     **retry,
                 )
                 if isinstance(result, types.CallToolResult):
                     break
+                if isinstance(result, TaskHandle):
+                    # wait_task beats polling: it returns at once when there is news, with progress.
+                    return {"status": "working", "task_id": result.task_id}
                 # A declined form comes back as a plain result, which has the whole question.
                 assert isinstance(result, types.InputRequiredResult)
                 filled = {

@@ -24,7 +24,8 @@ def test_python_blocks_come_from_the_examples_and_links_lead_somewhere(page):
 
 def test_every_option_is_documented():
     manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
-    assert [n for n in Settings.model_fields if f"`--{n.replace('_', '-')}`" not in manual] == []
+    flags = [f"--{name.replace('_', '-')}" for name in Settings.model_fields if name != "tokens"]
+    assert [name for name in [*flags, "TEAMPORT_TOKENS"] if f"`{name}`" not in manual] == []
 
 
 async def test_the_example_script_serves_its_team(store):

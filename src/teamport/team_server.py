@@ -6,9 +6,8 @@ import inspect
 import logging
 from collections.abc import AsyncGenerator
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import anyio
 
@@ -17,35 +16,27 @@ from teamport.adk.checking import check_team
 from teamport.adk.handoffs import Handoffs
 from teamport.adk.loading import load_teams, reload_teams
 from teamport.adk.services import OwnServices
-from teamport.adk.team import Team, with_team_id
+from teamport.adk.team import Team, llm_agents, with_team_id
 from teamport.core.catalog import build_catalog
 from teamport.core.errors import SetupError
 from teamport.core.findings import Finding, check_tools
+from teamport.core.scopes import scopes_needed
 from teamport.core.shapes import JsonObject
 from teamport.process.leaving import end_children, until_dismissed
 from teamport.process.log import start_log
 from teamport.process.stalls import reporting_stalls
 from teamport.reloading import Generations, follow_edits
-from teamport.server.app import McpServer, build_server, list_tools, make_offer
-from teamport.server.calls import Offer
+from teamport.server.app import OpenServer, build_server, list_tools
+from teamport.server.offer import Offer
 from teamport.server.stdio import Wire, serve_stdio
-from teamport.settings import Settings
+from teamport.settings import SIGN_IN, Settings
 from teamport.tasks.life import Tasks
 from teamport.tasks.store import Store
 
+if TYPE_CHECKING:
+    from teamport.server.http.app import HttpApp
+
 logger = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class OpenServer:
-    """A server with its store open, ready for any number of connections."""
-
-    mcp: McpServer
-    tasks: Tasks
-
-    @property
-    def store(self) -> Store:
-        return self.tasks.store
 
 
 class TeamServer:
@@ -96,21 +87,38 @@ class TeamServer:
         ]
 
     def run(self, *, wire: Wire | None = None) -> None:
-        """Serve over standard input and output, until the client closes them or SIGTERM comes.
+        """Serve over stdio until the client closes it, or over HTTP. SIGTERM ends either.
 
-        Make it the program's last act: within 3 seconds, the process and its children are ended.
+        Make it the program's last act: within 3 seconds, or over HTTP once it has drained, the
+        process and its children are ended.
         """
-        wire = wire or Wire.claim()
         start_log(self.settings.log_format)
-
-        async def serve() -> None:
-            async with self.open() as server:
-                gc.freeze()  # The team and its libraries are here to stay: stop scanning them.
-                with until_dismissed(wire.reading):
-                    await serve_stdio(server.mcp, wire)
-
-        anyio.run(serve)
+        if self.settings.http:
+            anyio.run(self._serve_http)
+        else:
+            anyio.run(self._serve_stdio, wire or Wire.claim())
         end_children()
+
+    def http_app(self, *, allow_anonymous: bool = False) -> "HttpApp":
+        """An ASGI app that serves `/mcp`. An app that mounts it must run its `lifespan`.
+
+        Args:
+            allow_anonymous: Serve with no authentication. All callers are then one user.
+
+        Raises:
+            SetupError: There is no authentication, and that was not asked for.
+        """
+        from teamport.server.http.app import HttpApp
+
+        if not self.settings.has_authentication:
+            if self.settings.scopes:
+                raise SetupError(f"--scopes needs callers to sign in. {SIGN_IN}")
+            if not allow_anonymous:
+                raise SetupError(
+                    f"Anyone who reaches this app could run the team. {SIGN_IN} "
+                    "If something else guards it, pass allow_anonymous=True."
+                )
+        return HttpApp(self.open, self.settings)
 
     @asynccontextmanager
     async def open(self) -> AsyncGenerator[OpenServer]:
@@ -123,7 +131,7 @@ class TeamServer:
             stack.push_async_callback(agents.close)
             teams = {team.id for team in self._teams}
             tasks = await stack.enter_async_context(Tasks.open(store, agents, teams, self.settings))
-            offer = make_offer(self.catalog, tasks, self.settings)
+            offer = Offer(self.catalog, self._needs, tasks, self.settings)
             if self.settings.reload:
                 places = {
                     each for team in self._teams for each in (team.folder, team.env_file) if each
@@ -138,15 +146,35 @@ class TeamServer:
             with anyio.CancelScope(shield=True):
                 await stack.aclose()
 
+    async def _serve_stdio(self, wire: Wire) -> None:
+        async with self.open() as server:
+            gc.freeze()  # The team and its libraries are here to stay: stop scanning them.
+            with until_dismissed(wire.reading):
+                await serve_stdio(server.mcp, wire)
+
+    async def _serve_http(self) -> None:
+        from teamport.server.http.app import REPLY_SECONDS
+        from teamport.server.http.listening import bind, listening
+
+        settings = self.settings
+        app = self.http_app(allow_anonymous=True)  # The settings keep that to loopback.
+        async with listening(app, bind(settings.host, settings.port)):
+            gc.freeze()
+            with until_dismissed(grace_seconds=settings.drain_seconds + REPLY_SECONDS):
+                await anyio.sleep_forever()
+
     def _adopt(self, loaded: list[Team]) -> None:
         teams = with_team_id([*loaded, *self._given], self.settings.team_id)
         for team in teams:
             for plugin in team.app.plugins:
                 if isinstance(plugin, Handoffs):
                     plugin.check(team.root)
-        tools = (tool for team in teams for tool, _ in team.agents)
-        self.catalog = build_catalog(tools, only=self.settings.only, exclude=self.settings.exclude)
-        self._teams = teams
+        settings, served = self.settings, [each for team in teams for each in team.agents]
+        reach = ((tool, [each.name for each in llm_agents(agent)]) for tool, agent in served)
+        needs = scopes_needed(settings.scopes, reach)
+        tools = (tool for tool, _ in served)
+        self.catalog = build_catalog(tools, only=settings.only, exclude=settings.exclude)
+        self._teams, self._needs = teams, needs
 
     def _agents(self, store: Store) -> TeamAgents:
         return TeamAgents(self._teams, store, self.settings, self._own_services)
@@ -160,7 +188,7 @@ class TeamServer:
             logger.error("The team's last edit was not loaded: %s", error)
             return
         offer.tasks.teams = {*offer.tasks.teams, *(team.id for team in self._teams)}
-        offer.catalog, offer.notice = self.catalog, None
+        offer.catalog, offer.needs, offer.notice = self.catalog, self._needs, None
         await agents.replace(newest)
         await offer.changes.announce()
 

@@ -12,7 +12,8 @@ from teamport.adk.scripted import ScriptedModel, call, finish
 from teamport.client.connecting import Form, OnForm, client_for
 from teamport.client.tools import ToolClient, ungrouped
 from teamport.core.shapes import JsonObject
-from teamport.team_server import OpenServer, TeamServer
+from teamport.server.app import OpenServer
+from teamport.team_server import TeamServer
 
 __all__ = ["Form", "ScriptedModel", "TeamClient", "call", "connect", "finish"]
 

@@ -11,7 +11,9 @@ TARGET_HELP = (
 )
 
 store_option = click.option(
-    "--store", metavar="FOLDER", help="The folder that keeps tasks. By default, your data folder."
+    "--store",
+    metavar="PLACE",
+    help="The folder or postgresql:// URL that keeps tasks. By default, your data folder.",
 )
 
 
@@ -23,7 +25,7 @@ class ServerCommand(click.Command):
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
         if not self._has_options:
             self._has_options = True
-            self.params += _options()
+            self.params += _options(shows_http=self.name == "serve")
         return super().get_params(ctx)
 
 
@@ -32,27 +34,24 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value not in (None, ())}
 
 
-def _options() -> list[click.Parameter]:
-    from teamport.settings import Settings
+def _options(*, shows_http: bool) -> list[click.Parameter]:
+    from teamport.settings import HttpSettings, Settings
 
     options: list[click.Parameter] = []
-    for name, field in Settings.model_fields.items():
+    for name in sorted(Settings.model_fields, key=HttpSettings.model_fields.__contains__):
+        if name == "tokens":  # Other users can read a command line.
+            continue
+        field = Settings.model_fields[name]
+        is_hidden = name in HttpSettings.model_fields and not shows_http
         default = field.default if isinstance(field.default, int | float | str) else None
         flag = f"--{name.replace('_', '-')}"
+        shape: dict[str, Any]
         if field.annotation is bool:
-            options.append(click.Option([flag], is_flag=True, default=None, help=field.description))
-            continue
-        is_list = field.default == []
-        options.append(
-            click.Option(
-                [flag],
-                multiple=is_list,
-                metavar="NAMES"
-                if is_list
-                else "N"
-                if isinstance(default, int | float)
-                else "VALUE",
-                help=f"{field.description}  [default: {default}]" if default else field.description,
-            )
-        )
+            shape = {"is_flag": True, "default": None}
+        elif field.default == [] or name.endswith("scopes"):
+            shape = {"multiple": True, "metavar": "NAMES" if field.default == [] else "PAIRS"}
+        else:
+            shape = {"metavar": "N" if isinstance(default, int | float) else "VALUE"}
+        text = f"{field.description}  [default: {default}]" if default else field.description
+        options.append(click.Option([flag], help=text, hidden=is_hidden, **shape))
     return options

@@ -14,12 +14,20 @@ _targets = click.argument("targets", metavar="TARGET...", nargs=-1, required=Tru
 @click.command(cls=ServerCommand, epilog=TARGET_HELP)
 @_targets
 def serve(targets: tuple[str, ...], **options: Any) -> None:
-    """Serve teams to an MCP host, over standard input and output."""
+    """Serve teams to an MCP host, over standard input and output or with --http.
+
+    TEAMPORT_TOKENS=name:secret,... makes callers over HTTP send one of those bearer tokens.
+    """
     from teamport.process.log import start_log
     from teamport.server.stdio import Wire
+    from teamport.settings import HttpSettings, Settings
 
-    wire = Wire.claim()  # Before the team is imported, since it may print.
-    start_log()
+    settings = Settings.read(**given(options))
+    if not settings.http and (idle := given(options).keys() & HttpSettings.model_fields):
+        raise click.UsageError(f"--{min(idle).replace('_', '-')} needs --http.")
+    # Before the team is imported, since it may print.
+    wire = None if settings.http else Wire.claim()
+    start_log(settings.log_format)
     from teamport.team_server import TeamServer
 
     TeamServer(*targets, **given(options)).run(wire=wire)

@@ -15,9 +15,13 @@ from mcp import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from teamport.client.connecting import in_memory
+from teamport.settings import HttpSettings
 
-# These describe the parent's own team, so a child that serves another must not inherit them.
-_ABOUT_OUR_TEAM = ("TEAM_ID", "ONLY", "EXCLUDE", "INITIAL_STATE", "REPEATABLE")
+# These describe the parent's own team and server, so a child must not inherit them.
+_OURS_ALONE = (
+    *("team_id", "only", "exclude", "initial_state", "repeatable", "queue"),
+    *HttpSettings.model_fields,
+)
 
 
 class Endpoint(Protocol):
@@ -53,6 +57,7 @@ class Url:
             headers=dict(self.headers),
             auth=self.auth,
             timeout=httpx2.Timeout(None, connect=10),  # The mount times each call itself.
+            limits=httpx2.Limits(max_keepalive_connections=100),  # Each waiting call holds one.
             event_hooks={"response": [note]},
         )
         # Kept open, so that a request learns why it failed: one that never connected was not sent.
@@ -81,8 +86,8 @@ class Child:
 
     @classmethod
     def team(cls, path: Path, env: Mapping[str, str], cwd: Path | None) -> "Child":
-        ours = {f"TEAMPORT_{name}" for name in _ABOUT_OUR_TEAM}
-        inherited = {name: value for name, value in os.environ.items() if name not in ours}
+        ours = {f"TEAMPORT_{name.upper()}" for name in _OURS_ALONE}
+        inherited = {name: value for name, value in os.environ.items() if name.upper() not in ours}
         words = [sys.executable, "-m", "teamport", "serve", str(path.absolute())]
         return cls(words, inherited | dict(env), cwd, f"the team '{path.name}'")
 

@@ -16,7 +16,7 @@ from teamport.adk.targets import Target, find_targets
 from teamport.core.errors import SetupError
 from teamport.core.secrets import is_secret
 from teamport.core.shapes import JsonObject
-from teamport.settings import Settings
+from teamport.settings import HttpSettings, Settings
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,11 @@ def entry_for(sources: Sequence[Source], options: Mapping[str, Any]) -> JsonObje
 
 def flags_for(options: Mapping[str, Any]) -> list[str]:
     """The options that were typed, checked, and with paths made absolute."""
+    if for_http := [name for name in HttpSettings.model_fields if name in options]:
+        raise SetupError(
+            f"--{for_http[0].replace('_', '-')} does not go here: a host starts this server "
+            "over stdio. Run `teamport serve --http` yourself, and give the host its URL."
+        )
     settings = Settings.read(**options)
     flags: list[str] = []
     for name, typed in options.items():

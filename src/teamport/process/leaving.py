@@ -19,21 +19,31 @@ _CHILD_SECONDS = 0.15
 
 
 @contextmanager
-def until_dismissed(stdin: int) -> Generator[None]:
-    """Cancel the block at SIGTERM. After that, or after `stdin` closes, the deadline runs."""
+def until_dismissed(stdin: int | None = None, *, grace_seconds: float = 0) -> Generator[None]:
+    """Cancel the block at SIGTERM. After that, or after `stdin` closes, the deadline runs.
+
+    Args:
+        stdin: The input of a server on stdio. A server with none is also dismissed by Ctrl-C.
+        grace_seconds: How much later the deadline is.
+    """
     loop, scope = asyncio.get_running_loop(), anyio.CancelScope()
     dismissals = SimpleQueue[None]()  # Unlike an Event, it is safe in a signal handler.
 
-    def on_sigterm(*_: object) -> None:
+    def on_signal(number: int, _: object) -> None:
         dismissals.put(None)
+        if number == signal.SIGINT:
+            signal.signal(number, signal.SIG_DFL)  # A second Ctrl-C does not wait.
         if not loop.is_closed():
             loop.call_soon_threadsafe(scope.cancel)
 
-    threading.Thread(target=_enforce, args=[dismissals], daemon=True).start()
-    if sys.platform != "win32":
+    threading.Thread(target=_enforce, args=[dismissals, grace_seconds], daemon=True).start()
+    if stdin is not None and sys.platform != "win32":
         threading.Thread(target=_watch, args=[os.dup(stdin), dismissals], daemon=True).start()
-        if threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGTERM, on_sigterm)
+    if threading.current_thread() is threading.main_thread():
+        if stdin is None:
+            signal.signal(signal.SIGINT, on_signal)
+        if sys.platform != "win32":
+            signal.signal(signal.SIGTERM, on_signal)
             # Or a tool could not terminate a process that it forks.
             os.register_at_fork(
                 after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -65,9 +75,9 @@ def _watch(stdin: int, dismissals: SimpleQueue[None]) -> None:
         dismissals.put(None)
 
 
-def _enforce(dismissals: SimpleQueue[None]) -> None:
+def _enforce(dismissals: SimpleQueue[None], grace_seconds: float) -> None:
     dismissals.get()
-    time.sleep(_TIDY_SECONDS)
+    time.sleep(grace_seconds + _TIDY_SECONDS)
     try:
         end_children()
     finally:

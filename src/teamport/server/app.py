@@ -1,31 +1,53 @@
 """The MCP server: which request goes to which handler."""
 
-import shlex
-import shutil
-import subprocess
-import sys
-import sysconfig
-from collections.abc import AsyncGenerator, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import Mapping
+from dataclasses import dataclass
 from importlib.metadata import version
+from typing import Any
 
-import anyio
-from mcp import types
+from mcp import MCPError, types
 from mcp.server import apps
-from mcp.server.lowlevel import Server
+from mcp.server.lowlevel import NotificationOptions, Server
+from mcp.server.models import InitializationOptions
 from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
+from typing_extensions import override
 
+from teamport.client import tasks_extension
 from teamport.core.catalog import Tool
-from teamport.core.results import ApprovalRoute
+from teamport.core.errors import RefusedError
+from teamport.core.results import parse_artifact_uri
 from teamport.server import listing, resources
 from teamport.server.callers import caller_of
-from teamport.server.calls import Call, Offer, Result
-from teamport.server.changes import Changes, ChangingServer
-from teamport.server.forms import Context, OpenForms
-from teamport.settings import Settings, default_store
+from teamport.server.calls import Call, Result
+from teamport.server.connections import Context
+from teamport.server.extension import TasksExtension
+from teamport.server.offer import Offer
+from teamport.settings import Settings
 from teamport.tasks.life import Tasks
+from teamport.tasks.store import Store
 
-McpServer = Server[OpenForms]
+
+class McpServer(Server[Any]):
+    @override
+    def create_initialization_options(self, *_: Any, **__: Any) -> InitializationOptions:
+        """The older handshake: it says whether the tools may change, and knows no tasks."""
+        may_change = self.get_request_handler("subscriptions/listen") is not None
+        extensions = {n: e for n, e in self.extensions.items() if n != tasks_extension.IDENTIFIER}
+        return super().create_initialization_options(
+            NotificationOptions(tools_changed=may_change), extensions=extensions
+        )
+
+
+@dataclass(frozen=True)
+class OpenServer:
+    """A server with its store open, ready for any number of connections."""
+
+    mcp: McpServer
+    tasks: Tasks
+
+    @property
+    def store(self) -> Store:
+        return self.tasks.store
 
 
 def list_tools(catalog: Mapping[str, Tool], settings: Settings) -> list[types.Tool]:
@@ -33,26 +55,13 @@ def list_tools(catalog: Mapping[str, Tool], settings: Settings) -> list[types.To
     return [*agents, *listing.task_tools(host_may_approve=settings.approvals == "host")]
 
 
-def make_offer(catalog: Mapping[str, Tool], tasks: Tasks, settings: Settings) -> Offer:
-    approvals = ApprovalRoute(_approve_command(settings), settings.approvals == "host")
-    return Offer(catalog, tasks, settings, approvals, Changes())
-
-
 async def build_server(offer: Offer) -> McpServer:
     tasks, settings = offer.tasks, offer.settings
 
-    @asynccontextmanager
-    async def connection(_: McpServer) -> AsyncGenerator[OpenForms]:
-        forms = OpenForms(tasks)
-        try:
-            yield forms
-        finally:
-            with anyio.CancelScope(shield=True):
-                await forms.close()
-
     async def on_list_tools(context: Context, _: object) -> types.ListToolsResult:
         offer.changes.remember(context)
-        return types.ListToolsResult(tools=list_tools(offer.catalog, settings))
+        tools = list_tools(offer.catalog_for(context), settings)
+        return types.ListToolsResult(tools=tools, cache_scope="private")
 
     async def on_call_tool(context: Context, params: types.CallToolRequestParams) -> Result:
         return await Call(offer, context, params).result()
@@ -70,35 +79,35 @@ async def build_server(offer: Offer) -> McpServer:
     async def on_read_resource(
         context: Context, params: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
+        if settings.scopes and (artifact := parse_artifact_uri(params.uri)):
+            try:
+                await offer.find(context, artifact[0])
+            except RefusedError as error:
+                data = {"uri": params.uri}
+                raise MCPError(code=types.INVALID_PARAMS, message=str(error), data=data) from None
         return await resources.read_resource(tasks, caller_of(context), params.uri)
 
-    server = (ChangingServer if settings.reload else McpServer)(
+    def input_schema(name: str) -> Mapping[str, Any] | None:
+        return tool.parameters.schema if (tool := offer.catalog.get(name)) else None
+
+    server = McpServer(
         "teamport",
         version=version("teamport"),
         title=", ".join(dict.fromkeys(tool.team_name for tool in offer.catalog.values())),
         instructions=listing.INSTRUCTIONS.format(keep_days=settings.keep_days),
-        lifespan=connection,
+        get_tool_input_schema=input_schema,  # Or the SDK lists every tool for each call.
         on_list_tools=on_list_tools,
-        on_call_tool=on_call_tool,
         on_list_resources=on_list_resources,
         on_list_resource_templates=on_list_templates,
         on_read_resource=on_read_resource,
         on_subscriptions_listen=offer.changes.listen if settings.reload else None,
     )
+    # Not as a keyword, whose type leaves no room for a task handle.
+    server.add_request_handler("tools/call", types.CallToolRequestParams, on_call_tool)
     server.extensions[apps.EXTENSION_ID] = {}
+    TasksExtension(offer).add_to(server)
     # The key is the store's, so that a form stays good for days, and across a restart.
     key = await tasks.store.secret("request_state")
     seal = RequestStateSecurity(keys=[key], ttl=settings.keep_seconds, bind_principal=caller_of)
     server.middleware.append(RequestStateBoundary(seal, default_audience="teamport"))
     return server
-
-
-def _approve_command(settings: Settings) -> str:
-    """A command that works as pasted, though teamport's environment is seldom on the PATH."""
-    script = shutil.which("teamport", path=sysconfig.get_path("scripts"))
-    words = [script] if script else [sys.executable, "-m", "teamport"]
-    words += ["tasks", "approve", "TASK_ID"]
-    if settings.store != default_store():
-        words += ["--store", str(settings.store)]
-    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
-    return join(words).replace(" TASK_ID", " {task_id}", 1)

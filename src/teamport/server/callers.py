@@ -1,27 +1,72 @@
-"""Who is calling. Tasks, conversations, artifacts and `user:` state all belong to a caller."""
+"""Who is calling. Tasks, conversations, artifacts and `user:` state all belong to a caller.
+
+A caller's id is also the ADK user, which some services put in a path. So ids hold only signs that
+are safe there, and no two differ by letter case alone:
+
+    local                     over stdio
+    anonymous                 over HTTP with no authentication
+    ann~token                 a static token
+    ann@example.com~9f86...   a JWT: its subject, made safe, and a digest of issuer and subject
+    any of these.2c26...      a mount's end user
+"""
 
 import hashlib
-from typing import Any
+import json
+import re
+from dataclasses import dataclass
+from typing import Self
 
 from mcp import MCPError, types
-from mcp.server.context import ServerRequestContext
 
 from teamport.core import meta
+from teamport.server.connections import Context
 
-_LOCAL = "local"
-"""Over stdio, the user whose store this is."""
+IDENTITY = "teamport.identity"
+"""The key under which an HTTP request's ASGI scope holds its `Identity`."""
 
 
-def caller_of(context: ServerRequestContext[Any]) -> str:
+@dataclass(frozen=True)
+class Identity:
+    """Whom a request came from, before any end user that it acts for."""
+
+    name: str
+    scopes: frozenset[str] | None = None
+    """None if nobody signed in: then neither scopes nor a caller's limits apply."""
+
+    @classmethod
+    def signed_in(cls, issuer: str | None, subject: str, scopes: list[str]) -> Self:
+        if issuer is None:
+            return cls(f"{subject}~token", frozenset(scopes))
+        readable = re.sub(r"[^A-Za-z0-9_.@-]", "_", subject)[:48]
+        return cls(f"{readable}~{_digest(json.dumps([issuer, subject]))}", frozenset(scopes))
+
+    @property
+    def account(self) -> str | None:
+        return None if self.scopes is None else self.name
+
+
+LOCAL = Identity("local")
+ANONYMOUS = Identity("anonymous")
+
+
+def identity_of(context: Context) -> Identity:
+    return LOCAL if context.request is None else context.request.scope[IDENTITY]
+
+
+def caller_of(context: Context) -> str:
     """A mount's end users are callers of their own, under the caller that they came through."""
-    if (end_user := meta_text(context, meta.END_USER)) is None:
-        return _LOCAL
-    return f"{_LOCAL}.{hashlib.sha256(end_user.encode()).hexdigest()[:32]}"
+    name = identity_of(context).name
+    end_user = meta_text(context, meta.END_USER)
+    return name if end_user is None else f"{name}.{_digest(end_user)}"
 
 
-def meta_text(context: ServerRequestContext[Any], key: str) -> str | None:
+def meta_text(context: Context, key: str) -> str | None:
     value = (context.meta or {}).get(key)
     if value is not None and not (isinstance(value, str) and value):
         message = f'_meta["{key}"] must be a string that is not empty.'
         raise MCPError(code=types.INVALID_PARAMS, message=message)
     return value
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:32]

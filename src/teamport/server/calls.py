@@ -1,55 +1,39 @@
 """One `tools/call`: act on a task, then follow it until there is something to return."""
 
 import logging
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
 
 import anyio
 import anyio.lowlevel
 from mcp import MCPError, types
-from mcp.server.apps import client_supports_apps
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
-from pydantic_core import to_json
 
+from teamport.client.tasks_extension import TaskHandle
 from teamport.core import meta
 from teamport.core.arguments import check_size
-from teamport.core.catalog import TASK_TOOL_NAMES, Tool
+from teamport.core.catalog import TASK_TOOL_NAMES
 from teamport.core.errors import RefusedError, TeamportError
-from teamport.core.results import ApprovalRoute, task_result, task_summary
+from teamport.core.results import task_result, task_summary
 from teamport.core.shapes import JsonObject
 from teamport.core.task import Task
-from teamport.server import card, forms
-from teamport.server.callers import caller_of, meta_text
-from teamport.server.changes import Changes
-from teamport.server.forms import Context, Round
+from teamport.server import card, extension, forms
+from teamport.server.callers import caller_of, identity_of, meta_text
+from teamport.server.connections import Context
+from teamport.server.forms import OpenForms, Round
 from teamport.server.listing import TASK_TOOL_PARAMETERS
-from teamport.server.resources import content_blocks
-from teamport.settings import Settings
-from teamport.tasks.life import Tasks
+from teamport.server.offer import Offer
+from teamport.server.replies import structured, task_reply
 
 logger = logging.getLogger(__name__)
 
 
-Result = types.CallToolResult | types.InputRequiredResult
-
-
-@dataclass
-class Offer:
-    """What every call to one server shares."""
-
-    catalog: Mapping[str, Tool]
-    tasks: Tasks
-    settings: Settings
-    approvals: ApprovalRoute
-    changes: Changes
-    notice: str | None = None
-    """Why the team's last edit is not in force. Hosts hide the log, so results carry it."""
+Result = types.CallToolResult | types.InputRequiredResult | TaskHandle
 
 
 class Call:
     def __init__(self, offer: Offer, context: Context, params: types.CallToolRequestParams) -> None:
         self._offer = offer
         self._tasks = offer.tasks
+        self._catalog = offer.catalog_for(context)
         self._context = context
         self._params = params
         self._caller = caller_of(context)
@@ -62,8 +46,8 @@ class Call:
 
     async def result(self) -> Result:
         name = self._params.name
-        is_offered = name != "approve_task" or self._offer.approvals.host_may_approve
-        if name not in self._offer.catalog and not (name in TASK_TOOL_NAMES and is_offered):
+        is_offered = name != "approve_task" or self._offer.settings.approvals == "host"
+        if name not in self._catalog and not (name in TASK_TOOL_NAMES and is_offered):
             raise MCPError(code=types.INVALID_PARAMS, message=f"Unknown tool: {name[:64]}")
         try:
             return await self._dispatch(name, self._params.arguments or {})
@@ -77,13 +61,12 @@ class Call:
         return types.CallToolResult(content=[types.TextContent(text=message)], is_error=True)
 
     async def _dispatch(self, name: str, arguments: JsonObject) -> Result:
-        settings, tool = self._offer.settings, self._offer.catalog.get(name)
+        settings, tool = self._offer.settings, self._catalog.get(name)
         check_size(
             arguments, max_bytes=settings.max_argument_bytes, max_nesting=settings.max_nesting
         )
         if name == card.TOOL:
-            served = card.Card(self._tasks, self._offer.catalog, self._caller)
-            return await served.serve(self._context, arguments, deadline=self._deadline)
+            return await self._serve_card(arguments)
         if tool is None:
             parameters = TASK_TOOL_PARAMETERS[name]
             arguments = parameters.parse(parameters.decode(arguments, tool=name), tool=name)
@@ -98,6 +81,7 @@ class Call:
                 tool,
                 arguments,
                 caller=self._caller,
+                account=identity_of(self._context).account,
                 idempotency_key=meta_text(self._context, meta.IDEMPOTENCY_KEY),
             )
         else:
@@ -107,9 +91,15 @@ class Call:
         async with self._tasks.attending(task):
             return await self._follow(task)
 
+    async def _serve_card(self, arguments: JsonObject) -> Result:
+        if self._offer.settings.scopes and isinstance(task_id := arguments.get("task_id"), str):
+            await self._offer.find(self._context, task_id)
+        served = card.Card(self._tasks, self._catalog, self._caller)
+        return await served.serve(self._context, arguments, deadline=self._deadline)
+
     async def _take_filled_form(self, state: str, *, rejoin: bool) -> Task:
         last = Round.model_validate_json(state)
-        task = await self._tasks.find(last.task_id, caller=self._caller)
+        task = await self._offer.find(self._context, last.task_id)
         if rejoin:
             task = await self._tasks.rejoin(task)
         self._forms_shown, self._dismissed = last.forms_shown, last.question_id
@@ -121,12 +111,12 @@ class Call:
             caller=self._caller, teams=self._tasks.teams, **arguments
         )
         listing: JsonObject = {"tasks": [task_summary(task) for task in page.tasks]}
-        return _structured(
+        return structured(
             listing | {"next_cursor": page.next_cursor} if page.next_cursor else listing
         )
 
     async def _act(self, name: str, arguments: JsonObject) -> Task:
-        task = await self._tasks.find(arguments["task_id"], caller=self._caller)
+        task = await self._offer.find(self._context, arguments["task_id"])
         if name == "wait_task":
             return task
         if name == "cancel_task":
@@ -135,20 +125,23 @@ class Call:
         question = task.open_question(arguments["question_id"])
         if name == "answer_task":
             if question.kind == "approval":
-                hint = task_result(task, approvals=self._approvals(task))["next"]
+                route = self._offer.approval_route(self._context, task)
+                hint = task_result(task, approvals=route)["next"]
                 raise RefusedError(
                     "question_id names an approval, which answer_task cannot decide. "
                     f"Use {hint['tool']}: {hint['hint']}"
                 )
-            return await self._tasks.answer(task, question.id, arguments["answer"], via="tool")
-        if question.kind != "approval":
+            answer = arguments["answer"]
+        elif question.kind != "approval":
             raise RefusedError("question_id names no approval. Answer it with answer_task.")
-        if arguments["action"] != question.action:
+        elif arguments["action"] != question.action:
             raise RefusedError(f"action must repeat the question's, exactly: {question.action}")
-        return await self._tasks.answer(task, question.id, arguments["approved"], via="tool")
+        else:
+            answer = arguments["approved"]
+        return await self._tasks.answer(task, question.id, answer, via="tool", by=task.account)
 
     async def _follow(self, task: Task) -> Result:
-        open_forms = self._context.lifespan_context
+        open_forms = OpenForms.of(self._context, self._tasks)
         on_step = self._report if "progress_token" in (self._context.meta or {}) else None
         while True:
             open_forms.withdraw_stale(task)
@@ -160,44 +153,23 @@ class Call:
                 or self._forms_shown >= forms.MOST_FORMS_IN_A_CALL
                 or not forms.draws_forms(self._context)
             ):
-                return await self._plain_result(task)
+                return await self._reply(task)
             self._forms_shown += 1
             if self._context.protocol_version in MODERN_PROTOCOL_VERSIONS:
                 return forms.form_as_result(task, question, self._forms_shown)
             self._dismissed = question.id
             task = await open_forms.ask(self._context, task, question, self._deadline)
 
-    def _approvals(self, task: Task) -> ApprovalRoute:
-        if task.question and client_supports_apps(self._context):
-            return replace(self._offer.approvals, has_card=True)
-        return self._offer.approvals
-
     async def _report(self, step: str) -> None:
         self._steps_reported += 1
         await self._context.session.report_progress(self._steps_reported, message=step)
 
-    async def _plain_result(self, task: Task) -> types.CallToolResult:
-        stopped_short = task.status in ("failed", "cancelled")
-        result = task_result(
-            task,
-            approvals=self._approvals(task),
-            ran=await self._tasks.store.ledger.ran(task.id) if stopped_short else (),
-            progress=self._tasks.progress(task),
-            after=self._after,
-        )
-        blocks = await content_blocks(self._tasks, task)
-        if self._offer.notice:
-            blocks.append(types.TextContent(text=self._offer.notice))
+    async def _reply(self, task: Task) -> Result:
+        if task.status == "working" and extension.is_declared(self._context):
+            reply = extension.handle(self._offer, task)
+        else:
+            reply = await task_reply(self._offer, self._context, task, after=self._after)
         # A call that was cancelled a moment ago gets no reply, so it has not learned the id.
         await anyio.lowlevel.checkpoint_if_cancelled()
         await self._tasks.announce(task)
-        return _structured(result, *blocks, is_error=task.status == "failed")
-
-
-def _structured(
-    result: JsonObject, *blocks: types.ContentBlock, is_error: bool = False
-) -> types.CallToolResult:
-    text = types.TextContent(text=to_json(result).decode())
-    return types.CallToolResult(
-        content=[text, *blocks], structured_content=result, is_error=is_error
-    )
+        return reply

@@ -11,13 +11,13 @@ from functools import partial
 import anyio
 import anyio.lowlevel
 from mcp import MCPError, types
-from mcp.server.context import ServerRequestContext
 from pydantic import BaseModel, ValidationError
 
 from teamport.core.errors import RefusedError
 from teamport.core.forms import form_answer, form_message, form_schema
 from teamport.core.questions import Question
 from teamport.core.task import Task
+from teamport.server.connections import Context, connection_of
 from teamport.tasks.life import Tasks
 from teamport.tasks.workers import POLL_SECONDS
 
@@ -28,8 +28,6 @@ MOST_FORMS_IN_A_CALL = 8
 _FORMS = types.ClientCapabilities(
     elicitation=types.ElicitationCapability(form=types.FormElicitationCapability())
 )
-
-Context = ServerRequestContext["OpenForms"]
 
 
 class Round(BaseModel):
@@ -44,15 +42,18 @@ def draws_forms(context: Context) -> bool:
     return context.session.check_client_capability(_FORMS)
 
 
-def form_as_result(task: Task, question: Question, forms_shown: int) -> types.InputRequiredResult:
-    """On 2026-07-28 the form is the call's result, and the client calls again with it filled."""
+def form_requests(task: Task, question: Question) -> types.InputRequests:
     params = types.ElicitRequestFormParams(
         message=form_message(question, task.id), requested_schema=form_schema(question)
     )
+    return {question.id: types.ElicitRequest(params=params)}
+
+
+def form_as_result(task: Task, question: Question, forms_shown: int) -> types.InputRequiredResult:
+    """On 2026-07-28 the form is the call's result, and the client calls again with it filled."""
     state = Round(task_id=task.id, question_id=question.id, forms_shown=forms_shown)
     return types.InputRequiredResult(
-        input_requests={question.id: types.ElicitRequest(params=params)},
-        request_state=state.model_dump_json(),
+        input_requests=form_requests(task, question), request_state=state.model_dump_json()
     )
 
 
@@ -70,7 +71,7 @@ async def take_form(tasks: Tasks, task: Task, question_id: str, form: object) ->
         return task
     if earlier and earlier.value == value:
         return task  # The same form, sent twice.
-    return await tasks.answer(task, question_id, value, via="form")
+    return await tasks.answer(task, question_id, value, via="form", by=task.account)
 
 
 class OpenForms:
@@ -84,6 +85,15 @@ class OpenForms:
         self._tasks = tasks
         self._open: dict[str, tuple[str, asyncio.Task[None]]] = {}
         self._has_gone_unanswered = False
+
+    @classmethod
+    def of(cls, context: Context, tasks: Tasks) -> "OpenForms":
+        """Those of this request's connection. They are closed when it ends."""
+        connection = connection_of(context)
+        if __name__ not in connection.state:
+            forms = connection.state[__name__] = cls(tasks)
+            connection.exit_stack.push_async_callback(forms.close)
+        return connection.state[__name__]
 
     async def ask(self, context: Context, task: Task, question: Question, deadline: float) -> Task:
         """Show the form, unless it is already open. Return the task once that is dealt with."""

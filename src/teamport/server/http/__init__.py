@@ -1,0 +1,1 @@
+"""MCP over Streamable HTTP. A server on stdio imports none of this."""

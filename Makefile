@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(VENV) -c constraints.txt
 
-.PHONY: demo test test-outside test-all lint format bench endurance constraints
+.PHONY: demo test test-outside test-services test-all lint format bench endurance constraints
 .SILENT:
 
 demo: $(VENV)/.installed
@@ -15,7 +15,10 @@ test: $(VENV)/.test
 test-outside: $(VENV)/.test tests/foreign/node_modules tests/foreign/.venv
 	$(BIN)/pytest -m node
 
-test-all: test test-outside
+test-services: $(VENV)/.test
+	$(BIN)/pytest -n auto --maxprocesses 4 -m services
+
+test-all: test test-outside test-services
 
 lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .

@@ -1,5 +1,6 @@
 """A team whose tools keep a journal, in real server processes that start in a moment."""
 
+import itertools
 import json
 import multiprocessing
 import os
@@ -7,6 +8,7 @@ import random
 import re
 import socket
 import time
+from collections import Counter
 from contextlib import contextmanager, suppress
 
 from google.adk import Agent, Workflow
@@ -34,6 +36,10 @@ def teams(journal):
         note("ran", job, step)
         if job.endswith("fatal"):
             os.kill(os.getpid(), 9)
+        if job.endswith("held") and step == "c":
+            journal.with_name("holder").write_text(str(os.getpid()))
+            while not journal.with_name("go").exists():
+                time.sleep(0.01)
         time.sleep(random.uniform(0, 0.04))
         return {"paid": step}
 
@@ -83,8 +89,8 @@ def teams(journal):
 
 
 def _serve(line, folder, options):
-    journal, store = folder / "journal", folder / "store"
-    server = TeamServer(*teams(journal), store=store, approvals="host", **options)
+    options = {"store": folder / "store", "approvals": "host"} | options
+    server = TeamServer(*teams(folder / "journal"), **options)
     server.run(wire=Wire(os.dup(line.fileno()), os.dup(line.fileno())))
 
 
@@ -129,3 +135,56 @@ def server(folder, **options):
             host.close()
             process.kill()
             process.join()
+
+
+class Customer:
+    """Keeps a few tasks going, and remembers each id that it was given and each yes."""
+
+    def __init__(self, chance):
+        self.chance, self.numbers = chance, itertools.count()
+        self.open, self.ended, self.decisions = {}, {}, {}
+
+    def start(self, host):
+        job, tool = f"job-{next(self.numbers)}", self.chance.choice(list(CALLS))
+        self.open[host.call(tool, **{CALLS[tool]: job})["task_id"]] = job
+
+    def attend(self, host):
+        for task_id, job in list(self.open.items()):
+            result = host.call("wait_task", task_id=task_id)
+            assert "refused" not in result, result
+            if result["status"] == "input_required":
+                self.answer(host, task_id, job, result["question"])
+            elif result["status"] != "working":
+                self.ended[self.open.pop(task_id)] = result
+
+    def see_through(self, host):
+        while self.open:
+            self.attend(host)
+
+    def answer(self, host, task_id, job, question):
+        ids = {"task_id": task_id, "question_id": question["id"]}
+        if question["kind"] != "approval":
+            return host.call("answer_task", **ids, answer="Yes.")
+        action = question["action"]
+        step = "deposit" if "deposit" in action else re.search(r"step\W+(\w)", action)[1]
+        is_yes = self.decisions.setdefault((job, step, question["id"]), self.chance.random() < 0.7)
+        return host.call("approve_task", **ids, action=action, approved=is_yes)
+
+    def check(self, journal):
+        yeses = Counter(key[:2] for key, is_yes in self.decisions.items() if is_yes)
+        noes = {key[:2] for key, is_yes in self.decisions.items() if not is_yes}
+        runs, heard = Counter(), set()
+        for what, job, step in map(str.split, journal.read_text().splitlines()):
+            if what == "heard":
+                heard.add((job, step))
+            else:
+                assert (job, step) not in heard, f"{job} {step} had finished, and ran again"
+                runs[job, step] += 1
+        assert [key for key in runs if runs[key] > 1 + yeses[key]] == [], "repeated unasked"
+        for job, result in self.ended.items():
+            assert result["status"] == "completed", result
+            if (job, "deposit") in noes:
+                assert result["output"] == "No deposit."
+                continue
+            assert job in str(result["output"])
+            assert all(runs[job, step] or (job, step) in noes for step in "abc")

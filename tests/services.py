@@ -89,6 +89,9 @@ class Postgres(Service):
     def sql(self, statement, url=None):
         return self.run(program("psql"), "-XAtc", statement, url or self.url())
 
+    def dump(self, url):
+        return self.run(program("pg_dump"), "--data-only", "--inserts", url).splitlines()
+
     def new_database(self):
         name = f"test_{next(self._numbers)}"
         self.sql(f"CREATE DATABASE {name} STRATEGY file_copy")
@@ -104,15 +107,8 @@ class Redis(Service):
         return f"redis://127.0.0.1:{self.port}/0"
 
     def command(self):
-        return [
-            program("redis-server"),
-            "--bind",
-            "127.0.0.1",
-            "--port",
-            str(self.port),
-            "--save",
-            "",
-        ]
+        address = ["--bind", "127.0.0.1", "--port", str(self.port)]
+        return [program("redis-server"), *address, "--save", ""]
 
     def ping(self):
         self.send("PING")

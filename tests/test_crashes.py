@@ -3,71 +3,16 @@
 import itertools
 import os
 import random
-import re
 import threading
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from forked import CALLS, server
+from forked import CALLS, Customer, server
 
 from teamport.core.task import MOST_CRASHES
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="forks and kills")
 KILLS = int(os.environ.get("KILLS", 24))
-
-
-class Customer:
-    """Keeps a few tasks going, and remembers each id that it was given and each yes."""
-
-    def __init__(self, chance):
-        self.chance, self.numbers = chance, itertools.count()
-        self.open, self.ended, self.decisions = {}, {}, {}
-
-    def start(self, host):
-        job, tool = f"job-{next(self.numbers)}", self.chance.choice(list(CALLS))
-        self.open[host.call(tool, **{CALLS[tool]: job})["task_id"]] = job
-
-    def attend(self, host):
-        for task_id, job in list(self.open.items()):
-            result = host.call("wait_task", task_id=task_id)
-            assert "refused" not in result, result
-            if result["status"] == "input_required":
-                self.answer(host, task_id, job, result["question"])
-            elif result["status"] != "working":
-                self.ended[self.open.pop(task_id)] = result
-
-    def see_through(self, host):
-        while self.open:
-            self.attend(host)
-
-    def answer(self, host, task_id, job, question):
-        ids = {"task_id": task_id, "question_id": question["id"]}
-        if question["kind"] != "approval":
-            return host.call("answer_task", **ids, answer="Yes.")
-        action = question["action"]
-        step = "deposit" if "deposit" in action else re.search(r"step\W+(\w)", action)[1]
-        is_yes = self.decisions.setdefault((job, step, question["id"]), self.chance.random() < 0.7)
-        return host.call("approve_task", **ids, action=action, approved=is_yes)
-
-    def check(self, journal):
-        yeses = Counter(key[:2] for key, is_yes in self.decisions.items() if is_yes)
-        noes = {key[:2] for key, is_yes in self.decisions.items() if not is_yes}
-        runs, heard = Counter(), set()
-        for what, *call in map(str.split, journal.read_text().splitlines()):
-            if what == "heard":
-                heard.add(tuple(call))
-            else:
-                assert tuple(call) not in heard, f"{call} had finished, and ran again"
-                runs[tuple(call)] += 1
-        assert [call for call in runs if runs[call] > 1 + yeses[call]] == [], "repeated unasked"
-        for job, result in self.ended.items():
-            assert result["status"] == "completed", result
-            if (job, "deposit") in noes:
-                assert result["output"] == "No deposit."
-                continue
-            assert job in str(result["output"])
-            assert all(runs[job, step] or (job, step) in noes for step in "abc")
 
 
 @pytest.mark.timeout(120 + KILLS * 3)

@@ -9,7 +9,7 @@ import anyio
 import pytest
 from google.adk.tools import ToolContext
 from google.genai import types
-from helpers import Gate, responses, serve, start, task_agent, texts, write
+from helpers import Gate, eventually, responses, serve, start, task_agent, texts, write
 
 from teamport import RefusedError
 from teamport.testing import ScriptedModel, call, connect, finish
@@ -101,7 +101,7 @@ def saver():
 
 
 async def test_an_expired_task_goes_whole_and_says_so_while_its_users_state_stays(
-    store, monkeypatch
+    store, monkeypatch, request
 ):
     async with connect(saver(), store=store) as client:
         old = await start(client, "private words")
@@ -113,10 +113,15 @@ async def test_an_expired_task_goes_whole_and_says_so_while_its_users_state_stay
 
     # A server that keeps its own tasks for a day does not shorten the others' time.
     async with connect(saver(), store=store, keep_days=1) as client:
+        await eventually(lambda: client.server.store.database.read("SELECT 1 FROM expired"))
         with pytest.raises(RefusedError, match="has expired"):
             await client.call("wait_task", task_id=old["task_id"])
         assert await client.call("wait_task", task_id=kept["task_id"]) == kept
         assert (await start(client))["output"] == {"result": "3"}
-    with closing(sqlite3.connect(next(store.glob("*.sqlite3")))) as database:
-        traces = [line for line in database.iterdump() if old["task_id"] in line]
-    assert [line.split()[2] for line in traces] == ['"expired"']
+    if isinstance(store, str):
+        rows = request.getfixturevalue("postgres").dump(store)
+    else:
+        with closing(sqlite3.connect(next(store.glob("*.sqlite3")))) as database:
+            rows = list(database.iterdump())
+    [trace] = [row for row in rows if old["task_id"] in row]
+    assert "expired" in trace.split()[2]

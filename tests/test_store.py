@@ -156,7 +156,8 @@ async def test_another_teams_task_is_not_found(store):
             await client.read(asked["artifacts"][0]["uri"])
 
 
-async def test_a_waiting_task_whose_agent_has_gone_says_so(store):
+async def test_a_waiting_task_whose_agent_has_gone_says_so(store, monkeypatch):
+    monkeypatch.setattr("teamport.tasks.replicas.ROLLOUT_SECONDS", 0.5)
     async with connect(task_agent(ScriptedModel("Which?")), store=store, team_id="team") as client:
         asked = await start(client)
     async with connect(task_agent("", name="renamed"), store=store, team_id="team") as client:

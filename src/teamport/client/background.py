@@ -13,6 +13,8 @@ from collections.abc import Coroutine
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
+from opentelemetry import context as tracing
+
 OWNER = "teamport connection"
 """The name of each task that holds a connection open."""
 
@@ -26,8 +28,10 @@ def submit(work: Coroutine[Any, Any, _T]) -> Future[_T]:
 
 
 async def run(work: Coroutine[Any, Any, _T]) -> _T:
-    """Cancelling the caller cancels the work."""
-    return await asyncio.wrap_future(submit(work))
+    """In the caller's trace. Cancelling the caller cancels the work."""
+    blank = contextvars.Context()
+    blank.run(tracing.attach, tracing.get_current())
+    return await asyncio.wrap_future(blank.run(asyncio.run_coroutine_threadsafe, work, _loop()))
 
 
 @functools.cache

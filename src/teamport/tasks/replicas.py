@@ -41,7 +41,7 @@ _GRACE_SECONDS = 4
 _REDIS_SECONDS = 5
 _DELIVERIES_AT_ONCE = 16
 _OFFERS_AT_ONCE = 200
-_ROLLOUT_SECONDS = 30
+ROLLOUT_SECONDS = 30
 """How long a task waits for a replica that has its version of the agent."""
 _MARK = "/replica"
 
@@ -61,7 +61,8 @@ class Replica(Workers):
         self._dockets: dict[str, Docket] = {}
         self._lookout = Lookout(store.tasks)
         self._has_room = asyncio.Event()
-        self._queued = 0
+        self._queued: set[str] = set()
+        """The tasks that wait for any replica, as far as this one knows."""
         self._beating: set[str] = set()
         self._missing_since: dict[str, float] = {}
         self._roll_called_at = 0.0
@@ -87,9 +88,8 @@ class Replica(Workers):
     @property
     @override
     def is_full(self) -> bool:
-        return (
-            len(self.jobs) + self._queued >= self._settings.max_running + self._settings.max_queued
-        )
+        most = self._settings.max_running + self._settings.max_queued
+        return len(self.jobs) + len(self._queued) >= most
 
     @property
     @override
@@ -99,12 +99,14 @@ class Replica(Workers):
     @override
     async def pick_up(self, task: Task | Glance) -> None:
         if (due := await self._due(task)) is not None:
+            self._queued.add(due.id)
             with suppress(RedisError, TimeoutError):  # The sweep says so, and offers it again.
                 await self._offer([due])
 
     @override
     async def revive(self, task: Task) -> None:
-        """The sweep sees to that."""
+        if task.id not in self._queued:  # Sooner than the sweep would.
+            await self.pick_up(task)
 
     @override
     async def is_alive(self, process: str | None) -> bool:
@@ -127,12 +129,13 @@ class Replica(Workers):
 
     @override
     def _will_run(self, task: Task) -> bool:
-        return self._agents.knows(task) or time.time() - task.updated_at > _ROLLOUT_SECONDS
+        return self._agents.knows(task) or time.time() - task.updated_at > ROLLOUT_SECONDS
 
     @override
     def _start(self, task: Task, *, opening: str | None, due_at: float) -> asyncio.Task[Task]:
         work = super()._start(task, opening=opening, due_at=due_at)
         work.add_done_callback(lambda _: self._has_room.set())
+        self._queued.discard(task.id)
         self._lookout.wake(task.id)
         return work
 
@@ -204,7 +207,7 @@ class Replica(Workers):
             await self._call_the_roll()
             working = await self._store.tasks.working(self._teams)
             waiting = [task for task in working if task.worker is None]
-            self._queued = len(waiting)
+            self._queued = {task.id for task in waiting}
             held = {task.worker for task in working if task.worker}
             gone = {each for each in held if not await self._is_worker_alive(each)}
             # Our own, too, if its job ended while the store was down.

@@ -24,6 +24,7 @@ def _sealed_off(tmp_path, monkeypatch):
     for name in list(os.environ):
         if name.startswith(("TEAMPORT_", "GOOGLE_", "TEAM_", "OTEL_")) or name.endswith("_API_KEY"):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
     monkeypatch.setenv("TRAVEL_BOOKINGS", str(tmp_path / "bookings.sqlite3"))
     LlmAgent.set_default_model(ScriptedModel.always(AssertionError("fell back to ADK's default")))
     yield

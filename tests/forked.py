@@ -15,7 +15,7 @@ from google.adk import Agent, Workflow
 from helpers import responses, single_turn_agent, task_agent, texts
 
 from teamport import TeamServer, mount
-from teamport.server.stdio import Wire
+from teamport.server.wire import Wire
 from teamport.testing import ScriptedModel, call, finish
 
 CALLS = {

@@ -196,6 +196,9 @@ class Settings(HttpSettings):
     )
     repeatable: Names = Field(default=[], description="Tools that are safe to run again.")
     reload: bool = Field(default=False, description="Follow edits to the team.")
+    load_first: bool = Field(
+        default=False, description="List no tools from the saved catalog while the team loads."
+    )
     log_format: Literal["text", "json"] = Field(
         default="text", description="'json' writes one object a line, with the task's id."
     )

@@ -13,6 +13,7 @@ import anyio
 
 from teamport.adk.agents import TeamAgents
 from teamport.adk.checking import check_team
+from teamport.adk.exporting import exporting
 from teamport.adk.handoffs import Handoffs
 from teamport.adk.loading import load_teams, reload_teams
 from teamport.adk.services import OwnServices
@@ -27,8 +28,10 @@ from teamport.process.log import start_log
 from teamport.process.stalls import reporting_stalls
 from teamport.reloading import Generations, follow_edits
 from teamport.server.app import OpenServer, build_server, list_tools
+from teamport.server.early import EarlyAnswers
 from teamport.server.offer import Offer
-from teamport.server.stdio import Wire, serve_stdio
+from teamport.server.stdio import serve_stdio
+from teamport.server.wire import Wire
 from teamport.settings import SIGN_IN, Settings
 from teamport.tasks.life import Tasks
 from teamport.tasks.store import Store
@@ -86,17 +89,19 @@ class TeamServer:
             for tool in list_tools(self.catalog, self.settings)
         ]
 
-    def run(self, *, wire: Wire | None = None) -> None:
+    def run(self, *, wire: Wire | None = None, early: EarlyAnswers | None = None) -> None:
         """Serve over stdio until the client closes it, or over HTTP. SIGTERM ends either.
 
         Make it the program's last act: within 3 seconds, or over HTTP once it has drained, the
-        process and its children are ended.
+        process and its children are ended. The arguments are for `teamport serve`, which takes
+        charge of stdio before it imports the team.
         """
         start_log(self.settings.log_format)
-        if self.settings.http:
-            anyio.run(self._serve_http)
-        else:
-            anyio.run(self._serve_stdio, wire or Wire.claim())
+        with exporting():
+            if self.settings.http:
+                anyio.run(self._serve_http)
+            else:
+                anyio.run(self._serve_stdio, wire or Wire.claim(), early)
         end_children()
 
     def http_app(self, *, allow_anonymous: bool = False) -> "HttpApp":
@@ -121,8 +126,12 @@ class TeamServer:
         return HttpApp(self.open, self.settings)
 
     @asynccontextmanager
-    async def open(self) -> AsyncGenerator[OpenServer]:
-        """Open the store. On leaving, running tasks stop where a later server can pick them up."""
+    async def open(self, *, may_change: bool = False) -> AsyncGenerator[OpenServer]:
+        """Open the store. On leaving, running tasks stop where a later server can pick them up.
+
+        Args:
+            may_change: Tell clients that the tools may change, even without `reload`.
+        """
         stack = AsyncExitStack()
         try:
             store = await stack.enter_async_context(Store.open(self.settings.store))
@@ -141,16 +150,17 @@ class TeamServer:
                 )
                 stack.push_async_callback(asyncio.wait, [watcher])
                 stack.callback(watcher.cancel)
-            yield OpenServer(await build_server(offer), tasks)
+            mcp = await build_server(offer, may_change=may_change or self.settings.reload)
+            yield OpenServer(mcp, tasks, offer.changes)
         finally:
             with anyio.CancelScope(shield=True):
                 await stack.aclose()
 
-    async def _serve_stdio(self, wire: Wire) -> None:
-        async with self.open() as server:
+    async def _serve_stdio(self, wire: Wire, early: EarlyAnswers | None) -> None:
+        async with self.open(may_change=early is not None) as server:
             gc.freeze()  # The team and its libraries are here to stay: stop scanning them.
             with until_dismissed(wire.reading):
-                await serve_stdio(server.mcp, wire)
+                await serve_stdio(server, wire, early)
 
     async def _serve_http(self) -> None:
         from teamport.server.http.app import REPLY_SECONDS

@@ -7,6 +7,7 @@ import click
 
 from teamport.cli.options import TARGET_HELP, ServerCommand, given
 from teamport.cli.streams import claim_stdout
+from teamport.core.errors import TeamportError
 
 _targets = click.argument("targets", metavar="TARGET...", nargs=-1, required=True)
 
@@ -19,18 +20,31 @@ def serve(targets: tuple[str, ...], **options: Any) -> None:
     TEAMPORT_TOKENS=name:secret,... makes callers over HTTP send one of those bearer tokens.
     """
     from teamport.process.log import start_log
-    from teamport.server.stdio import Wire
+    from teamport.saved_catalog import SavedCatalog
+    from teamport.server.early import EarlyAnswers
+    from teamport.server.wire import Wire
     from teamport.settings import HttpSettings, Settings
 
     settings = Settings.read(**given(options))
     if not settings.http and (idle := given(options).keys() & HttpSettings.model_fields):
         raise click.UsageError(f"--{min(idle).replace('_', '-')} needs --http.")
-    # Before the team is imported, since it may print.
-    wire = None if settings.http else Wire.claim()
     start_log(settings.log_format)
-    from teamport.team_server import TeamServer
+    if settings.http:
+        from teamport.team_server import TeamServer
 
-    TeamServer(*targets, **given(options)).run(wire=wire)
+        TeamServer(*targets, **given(options)).run()
+        return
+
+    wire = Wire.claim()  # Before the team is imported, since it may print.
+    saved = SavedCatalog(targets, settings)
+    early = EarlyAnswers(wire, {} if settings.load_first else saved.read(), saved.write)
+    try:
+        from teamport.team_server import TeamServer
+
+        TeamServer(*targets, **given(options)).run(wire=wire, early=early)
+    except TeamportError:
+        saved.discard()  # So that the next start shows its host the fault, not the tools.
+        raise
 
 
 @click.command(cls=ServerCommand, epilog=TARGET_HELP)

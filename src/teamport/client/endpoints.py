@@ -88,7 +88,8 @@ class Child:
     def team(cls, path: Path, env: Mapping[str, str], cwd: Path | None) -> "Child":
         ours = {f"TEAMPORT_{name.upper()}" for name in _OURS_ALONE}
         inherited = {name: value for name, value in os.environ.items() if name.upper() not in ours}
-        words = [sys.executable, "-m", "teamport", "serve", str(path.absolute())]
+        # A mount's schemas are fixed once it is made, so they must be the loaded team's.
+        words = [sys.executable, "-m", "teamport", "serve", str(path.absolute()), "--load-first"]
         return cls(words, inherited | dict(env), cwd, f"the team '{path.name}'")
 
     def transport(self, statuses: list[int]) -> AbstractAsyncContextManager[Any]:

@@ -6,6 +6,7 @@ belongs to one conversation, and carries one call at a time.
 """
 
 import asyncio
+import contextvars
 import logging
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager
@@ -41,7 +42,7 @@ class Connection:
         self._opened: asyncio.Future[Client] = asyncio.Future()
         self._closing = asyncio.Event()
         # The SDK's client must be entered and left by one task.
-        self._owner = asyncio.create_task(self._own(), name=OWNER)
+        self._owner = asyncio.create_task(self._own(), name=OWNER, context=contextvars.Context())
 
     @property
     def client(self) -> Client:

@@ -15,7 +15,7 @@ def try_server(words: Sequence[str], env: Mapping[str, str], *, remedy: str) -> 
     """Its tools' descriptions, by name. Its own complaints go to standard error."""
 
     async def list_tools() -> dict[str, str]:
-        command = Command(words, {"PATH": os.defpath, **env}, cwd="/")
+        command = Command(words, {"PATH": os.defpath, **env, "TEAMPORT_LOAD_FIRST": "1"}, cwd="/")
         with anyio.fail_after(_PATIENCE_SECONDS):
             async with client_for(command, protocol="2025-11-25") as client:
                 listed = await client.list_tools()

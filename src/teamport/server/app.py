@@ -19,6 +19,7 @@ from teamport.core.results import parse_artifact_uri
 from teamport.server import listing, resources
 from teamport.server.callers import caller_of
 from teamport.server.calls import Call, Result
+from teamport.server.changes import Changes
 from teamport.server.connections import Context
 from teamport.server.extension import TasksExtension
 from teamport.server.offer import Offer
@@ -44,6 +45,7 @@ class OpenServer:
 
     mcp: McpServer
     tasks: Tasks
+    changes: Changes
 
     @property
     def store(self) -> Store:
@@ -55,7 +57,7 @@ def list_tools(catalog: Mapping[str, Tool], settings: Settings) -> list[types.To
     return [*agents, *listing.task_tools(host_may_approve=settings.approvals == "host")]
 
 
-async def build_server(offer: Offer) -> McpServer:
+async def build_server(offer: Offer, *, may_change: bool) -> McpServer:
     tasks, settings = offer.tasks, offer.settings
 
     async def on_list_tools(context: Context, _: object) -> types.ListToolsResult:
@@ -100,7 +102,7 @@ async def build_server(offer: Offer) -> McpServer:
         on_list_resources=on_list_resources,
         on_list_resource_templates=on_list_templates,
         on_read_resource=on_read_resource,
-        on_subscriptions_listen=offer.changes.listen if settings.reload else None,
+        on_subscriptions_listen=offer.changes.listen if may_change else None,
     )
     # Not as a keyword, whose type leaves no room for a task handle.
     server.add_request_handler("tools/call", types.CallToolRequestParams, on_call_tool)

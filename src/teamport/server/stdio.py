@@ -1,4 +1,4 @@
-"""MCP over standard input and output, which must carry the protocol alone."""
+"""MCP over standard input and output."""
 
 import asyncio
 import os
@@ -6,42 +6,39 @@ import stat
 import sys
 from collections.abc import AsyncGenerator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, cast
 
 import anyio
-from mcp.os.win32.utilities import rebind_std_handle_to_fd
 from mcp.server.stdio import stdio_server
 
-from teamport.server.app import McpServer
+from teamport.server.app import OpenServer
+from teamport.server.early import EarlyAnswers
+from teamport.server.wire import Wire
 
 
-@dataclass(frozen=True)
-class Wire:
-    """The process's original standard input and output, as descriptors that only we hold."""
-
-    reading: int
-    writing: int
-
-    @classmethod
-    def claim(cls) -> Self:
-        """From now on, whatever the team or its children print goes to standard error.
-
-        The SDK does this only while it serves, which misses prints at import and at exit.
-        """
-        wire = cls(os.dup(0), os.dup(1))
-        with open(os.devnull, "rb") as nothing:  # noqa: PTH123 - a device, not a path
-            os.dup2(nothing.fileno(), 0)
-        os.dup2(2, 1)
-        rebind_std_handle_to_fd(0)
-        rebind_std_handle_to_fd(1)
-        return wire
-
-
-async def serve_stdio(server: McpServer, wire: Wire) -> None:
+async def serve_stdio(server: OpenServer, wire: Wire, early: EarlyAnswers | None) -> None:
     """Serve until the client closes standard input."""
-    async with _text_streams(wire) as (stdin, stdout), stdio_server(stdin, stdout) as streams:
-        await server.run(*streams, server.create_initialization_options())
+    if early:
+        early.stop()
+    async with _text_streams(wire) as (stdin, stdout), anyio.create_task_group() as group:
+        if early:
+            stdin, stdout = cast(Any, (early.requests(stdin), _Unrepeated(stdout, early)))
+            group.start_soon(early.correct, server.changes.announce)
+        async with stdio_server(stdin, stdout) as streams:
+            await server.mcp.run(*streams, server.mcp.create_initialization_options())
+
+
+class _Unrepeated:
+    """Output that leaves out the answers which were given early."""
+
+    def __init__(self, output: Any, early: EarlyAnswers) -> None:
+        self._output = output
+        self._early = early
+        self.flush = output.flush
+
+    async def write(self, text: str) -> None:
+        if self._early.is_for_client(text):
+            await self._output.write(text)
 
 
 @asynccontextmanager

@@ -112,7 +112,8 @@ def test_a_trace_runs_unbroken_from_the_caller_through_adk_and_a_mount(seen):
     deepest = max(map(lineage, spans.values()), key=len)
     milestones = [
         *("tools/call request_task_desk", "task request_task_desk", "invoke_agent desk"),
-        *("MCP send tools/call pricer", "tools/call pricer", "task pricer", "call_llm"),
+        *("MCP send tools/call pricer", "tools/call pricer", "task pricer"),
+        "generate_content scripted",
     ]
     assert [name for name in deepest if name in milestones] == milestones
     assert ["tools/call answer_task", "task request_task_desk"] in map(lineage, spans.values())

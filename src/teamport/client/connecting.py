@@ -1,4 +1,4 @@
-"""Opens an SDK client, in a chosen protocol version, to a server in memory or to a command."""
+"""Opens an SDK client, in a chosen protocol version, to a server in memory or elsewhere."""
 
 import inspect
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
@@ -8,7 +8,7 @@ from typing import Any
 
 import anyio
 from mcp import Client, ClientSession, StdioServerParameters, types
-from mcp.client import MCPMessage, SendNext
+from mcp.client import MCPMessage, SendNext, Transport
 from mcp.server.lowlevel import Server
 from mcp.shared.memory import MessageStream, create_client_server_memory_streams
 from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS, LATEST_MODERN_VERSION
@@ -34,7 +34,7 @@ class Command:
 
 
 def client_for(
-    server: Server[Any] | Command,
+    server: Server[Any] | Command | Transport,
     *,
     protocol: str | None = None,
     on_form: OnForm | None = None,
@@ -67,7 +67,7 @@ def client_for(
             command=program, args=arguments, env=dict(server.env), cwd=server.cwd
         )
     else:
-        transport = in_memory(server)
+        transport = in_memory(server) if isinstance(server, Server) else server
     is_modern = protocol == LATEST_MODERN_VERSION
     return Client(
         transport,

@@ -7,6 +7,7 @@ from typing import Any
 
 from mcp import MCPError, types
 from mcp.server import apps
+from mcp.server.context import CallNext, HandlerResult
 from mcp.server.lowlevel import NotificationOptions, Server
 from mcp.server.models import InitializationOptions
 from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
@@ -14,8 +15,7 @@ from typing_extensions import override
 
 from teamport.client import tasks_extension
 from teamport.core.catalog import Tool
-from teamport.core.errors import RefusedError
-from teamport.core.results import parse_artifact_uri
+from teamport.core.errors import StoreError
 from teamport.server import listing, resources
 from teamport.server.callers import caller_of
 from teamport.server.calls import Call, Result
@@ -71,9 +71,7 @@ async def build_server(offer: Offer, *, may_change: bool) -> McpServer:
     async def on_list_resources(
         context: Context, params: types.PaginatedRequestParams | None
     ) -> types.ListResourcesResult:
-        return await resources.list_resources(
-            tasks, caller_of(context), params.cursor if params else None
-        )
+        return await resources.list_resources(offer, context, params.cursor if params else None)
 
     async def on_list_templates(_: Context, __: object) -> types.ListResourceTemplatesResult:
         return types.ListResourceTemplatesResult(resource_templates=[resources.TEMPLATE])
@@ -81,13 +79,13 @@ async def build_server(offer: Offer, *, may_change: bool) -> McpServer:
     async def on_read_resource(
         context: Context, params: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
-        if settings.scopes and (artifact := parse_artifact_uri(params.uri)):
-            try:
-                await offer.find(context, artifact[0])
-            except RefusedError as error:
-                data = {"uri": params.uri}
-                raise MCPError(code=types.INVALID_PARAMS, message=str(error), data=data) from None
-        return await resources.read_resource(tasks, caller_of(context), params.uri)
+        return await resources.read_resource(offer, context, params.uri)
+
+    async def explain_store_errors(ctx: Context, call_next: CallNext) -> HandlerResult:
+        try:
+            return await call_next(ctx)
+        except StoreError as error:
+            raise MCPError(code=types.INTERNAL_ERROR, message=offer.explain(ctx, error)) from None
 
     def input_schema(name: str) -> Mapping[str, Any] | None:
         return tool.parameters.schema if (tool := offer.catalog.get(name)) else None
@@ -111,5 +109,6 @@ async def build_server(offer: Offer, *, may_change: bool) -> McpServer:
     # The key is the store's, so that a form stays good for days, and across a restart.
     key = await tasks.store.secret("request_state")
     seal = RequestStateSecurity(keys=[key], ttl=settings.keep_seconds, bind_principal=caller_of)
-    server.middleware.append(RequestStateBoundary(seal, default_audience="teamport"))
+    boundary = RequestStateBoundary(seal, default_audience="teamport")
+    server.middleware += [boundary, explain_store_errors]
     return server

@@ -11,7 +11,7 @@ from teamport.client.tasks_extension import TaskHandle
 from teamport.core import meta
 from teamport.core.arguments import check_size
 from teamport.core.catalog import TASK_TOOL_NAMES
-from teamport.core.errors import RefusedError, TeamportError
+from teamport.core.errors import RefusedError, StoreError, TeamportError
 from teamport.core.results import task_result, task_summary
 from teamport.core.shapes import JsonObject
 from teamport.core.task import Task
@@ -24,7 +24,6 @@ from teamport.server.offer import Offer
 from teamport.server.replies import structured, task_reply
 
 logger = logging.getLogger(__name__)
-
 
 Result = types.CallToolResult | types.InputRequiredResult | TaskHandle
 
@@ -51,6 +50,8 @@ class Call:
             raise MCPError(code=types.INVALID_PARAMS, message=f"Unknown tool: {name[:64]}")
         try:
             return await self._dispatch(name, self._params.arguments or {})
+        except StoreError as error:
+            message = self._offer.explain(self._context, error)
         except TeamportError as error:
             message = str(error)
         except MCPError:
@@ -110,7 +111,8 @@ class Call:
         page = await self._tasks.store.tasks.page(
             caller=self._caller, teams=self._tasks.teams, **arguments
         )
-        listing: JsonObject = {"tasks": [task_summary(task) for task in page.tasks]}
+        allowed = (task for task in page.tasks if self._offer.allows(self._context, task))
+        listing: JsonObject = {"tasks": [task_summary(task) for task in allowed]}
         return structured(
             listing | {"next_cursor": page.next_cursor} if page.next_cursor else listing
         )

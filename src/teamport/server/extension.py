@@ -13,8 +13,10 @@ from pydantic import ValidationError
 
 from teamport.client import tasks_extension as wire
 from teamport.core.arguments import check_size
-from teamport.core.errors import RefusedError, StoreError
+from teamport.core.errors import RefusedError
 from teamport.core.forms import form_message
+from teamport.core.questions import describe_action
+from teamport.core.results import task_result
 from teamport.core.shapes import JsonObject
 from teamport.core.task import Task
 from teamport.server import forms
@@ -64,8 +66,6 @@ class TasksExtension:
                 return await act(context, await self._offer.find(context, params.task_id), params)
             except RefusedError as error:
                 raise MCPError(code=types.INVALID_PARAMS, message=str(error)) from None
-            except StoreError as error:
-                raise MCPError(code=types.INTERNAL_ERROR, message=str(error)) from None
 
         server.add_method(method, serve)
 
@@ -76,7 +76,12 @@ class TasksExtension:
         if task.status == "working":
             detail.status_message = self._tasks.progress(task)
         elif question := task.question:
-            detail.status_message = form_message(question, task.id)
+            # For a client that draws no form, or dismissed this one: it can only show this text.
+            way = task_result(task, approvals=self._offer.approval_route(context, task))["next"]
+            call = describe_action(way["tool"], way["arguments"])
+            detail.status_message = (
+                f"{form_message(question, task.id)}\n\nWithout a form, use {call}: {way['hint']}"
+            )
             detail.input_requests = (
                 forms.form_requests(task, question) if forms.draws_forms(context) else {}
             )

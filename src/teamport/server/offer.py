@@ -1,5 +1,6 @@
 """What one server offers, and how much of it each caller may use."""
 
+import logging
 import shlex
 import shutil
 import subprocess
@@ -12,7 +13,7 @@ from pathlib import Path
 from mcp.server.apps import client_supports_apps
 
 from teamport.core.catalog import Tool
-from teamport.core.errors import RefusedError
+from teamport.core.errors import RefusedError, StoreError
 from teamport.core.results import ApprovalRoute
 from teamport.core.scopes import Needs
 from teamport.core.task import Task
@@ -21,6 +22,8 @@ from teamport.server.changes import Changes
 from teamport.server.connections import Context
 from teamport.settings import Settings, default_store
 from teamport.tasks.life import Tasks
+
+logger = logging.getLogger(__name__)
 
 _ON_THE_SERVER = (
     "teamport tasks approve {task_id}\nThat works only with the server's store, so they may have "
@@ -48,7 +51,10 @@ class Offer:
         """The tools that this caller's scopes allow."""
         if not self.settings.scopes:
             return self.catalog
-        return {n: tool for n, tool in self.catalog.items() if not self._lacking(context, tool)}
+        return {n: tool for n, tool in self.catalog.items() if self.allows(context, tool)}
+
+    def allows(self, context: Context, work: Tool | Task) -> bool:
+        return not self._lacking(context, work)
 
     async def find(self, context: Context, task_id: str) -> Task:
         """The caller's own task, if it may still use that task's agent. Raises `RefusedError`."""
@@ -61,14 +67,23 @@ class Offer:
         return task
 
     def approval_route(self, context: Context, task: Task) -> ApprovalRoute:
-        """Only a caller on this machine is told its paths."""
-        identity = identity_of(context)
-        is_here = identity is LOCAL or (identity is ANONYMOUS and self.settings.http)
         return ApprovalRoute(
-            self._command_here if is_here else _ON_THE_SERVER,
+            self._command_here if self.is_here(context) else _ON_THE_SERVER,
             host_may_approve=self.settings.approvals == "host",
             has_card=task.question is not None and client_supports_apps(context),
         )
+
+    def explain(self, context: Context, error: StoreError) -> str:
+        if self.is_here(context):
+            return str(error)
+        logger.error("%s", error)
+        return "The server's store cannot be used. Call again later. The cause is in its log."
+
+    def is_here(self, context: Context) -> bool:
+        """Whether the caller is on this machine. No other is told its paths or its database."""
+        identity, settings = identity_of(context), self.settings
+        has_proxy = settings.public_url or settings.allowed_hosts
+        return identity is LOCAL or (identity is ANONYMOUS and settings.http and not has_proxy)
 
     def _lacking(self, context: Context, work: Tool | Task) -> frozenset[str]:
         if (held := identity_of(context).scopes) is None:

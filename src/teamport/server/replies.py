@@ -23,7 +23,7 @@ async def task_reply(
         after=after,
     )
     blocks = await content_blocks(offer.tasks, task)
-    if offer.notice:
+    if offer.notice and offer.is_here(context):
         blocks.append(types.TextContent(text=offer.notice))
     return structured(result, *blocks, is_error=task.status == "failed")
 

@@ -9,6 +9,9 @@ from teamport.core.errors import RefusedError
 from teamport.core.results import ARTIFACT_URI, artifact_uri, parse_artifact_uri
 from teamport.core.task import Artifact, Task
 from teamport.server import card
+from teamport.server.callers import caller_of
+from teamport.server.connections import Context
+from teamport.server.offer import Offer
 from teamport.tasks.life import Tasks
 
 TEMPLATE = types.ResourceTemplate(
@@ -34,27 +37,29 @@ async def content_blocks(tasks: Tasks, task: Task) -> list[types.ContentBlock]:
 
 
 async def list_resources(
-    tasks: Tasks, caller: str, cursor: str | None
+    offer: Offer, context: Context, cursor: str | None
 ) -> types.ListResourcesResult:
+    tasks = offer.tasks
     try:
         page = await tasks.store.tasks.page(
-            caller=caller, teams=tasks.teams, cursor=cursor, with_artifacts=True
+            caller=caller_of(context), teams=tasks.teams, cursor=cursor, with_artifacts=True
         )
     except RefusedError as error:
         raise MCPError(code=types.INVALID_PARAMS, message=str(error)) from None
-    resources = [_resource(task, artifact) for task in page.tasks for artifact in task.artifacts]
+    allowed = (task for task in page.tasks if offer.allows(context, task))
+    resources = [_resource(task, artifact) for task in allowed for artifact in task.artifacts]
     return types.ListResourcesResult(resources=resources, next_cursor=page.next_cursor)
 
 
-async def read_resource(tasks: Tasks, caller: str, uri: str) -> types.ReadResourceResult:
+async def read_resource(offer: Offer, context: Context, uri: str) -> types.ReadResourceResult:
     if uri == card.URI:
         return card.page()
     with suppress(RefusedError):
         task_id, name = parse_artifact_uri(uri) or ("", "")
-        task = await tasks.find(task_id, caller=caller)
+        task = await offer.find(context, task_id)
         for artifact in task.artifacts:
             if artifact.name == name:
-                data = await tasks.store.artifacts.content(task, artifact)
+                data = await offer.tasks.store.artifacts.content(task, artifact)
                 if data is not None:
                     return types.ReadResourceResult(contents=[_contents(uri, artifact, data)])
     raise MCPError(code=types.INVALID_PARAMS, message="Resource not found", data={"uri": uri})

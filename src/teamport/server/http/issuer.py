@@ -20,6 +20,8 @@ from teamport.settings import is_private_line
 
 logger = logging.getLogger(__name__)
 
+ALGORITHMS = ["EdDSA", *(f"{k}{bits}" for k in ("RS", "PS", "ES") for bits in (256, 384, 512))]
+"""None with a shared secret: whoever can check such a token can also make one."""
 FRESH_SECONDS = 300
 """How long a key that the issuer has withdrawn is still trusted."""
 STALE_SECONDS = 86400
@@ -90,7 +92,8 @@ class Issuer:
                 raise ValueError("Its jwks_uri is not an https:// URL.")
             response = (await http.get(metadata.jwks_uri)).raise_for_status()
         keys = PyJWKSet.from_json(response.text).keys
-        return [key for key in keys if key.public_key_use in (None, "sig")]
+        signing = (key for key in keys if key.public_key_use in (None, "sig"))
+        return [key for key in signing if key.algorithm_name in ALGORITHMS]
 
     async def _discover(self, http: httpx2.AsyncClient) -> _Metadata:
         """Where OpenID Connect puts the metadata, and then where RFC 8414 does."""

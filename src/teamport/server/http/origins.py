@@ -19,8 +19,12 @@ _AUTHORITY = re.compile(r"(?:\[(?P<address>[0-9a-f:.]+)\]|(?P<name>[\w.-]+))(?::
 
 class Origins:
     def __init__(self, settings: Settings) -> None:
-        own = [urlsplit(url) for url in [settings.endpoint_url] if url]
-        self._hosts = {settings.host, *settings.allowed_hosts, *(url.hostname for url in own)}
+        own = [urlsplit(url.lower()) for url in [settings.endpoint_url] if url]
+        self._hosts = {
+            settings.host.lower(),
+            *settings.allowed_hosts,
+            *(url.hostname for url in own),
+        }
         self._origins = {*settings.allowed_origins, *(f"{u.scheme}://{u.netloc}" for u in own)}
 
     def check(self, headers: Headers) -> None:

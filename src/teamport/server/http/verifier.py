@@ -8,16 +8,11 @@ import jwt
 from mcp.server.auth.provider import AccessToken
 from pydantic import BaseModel, Field, ValidationError
 
-from teamport.server.http.issuer import Issuer
+from teamport.server.http.issuer import ALGORITHMS, Issuer
 from teamport.settings import Settings
 
 logger = logging.getLogger(__name__)
 
-# None with a shared secret: whoever can check such a token can also make one.
-_ALGORITHMS = [
-    "EdDSA",
-    *(f"{kind}{bits}" for kind in ("RS", "PS", "ES") for bits in (256, 384, 512)),
-]
 _CLOCK_SKEW_SECONDS = 60
 """For a token that seems to come from the future. The SDK holds its expiry to the second."""
 
@@ -74,7 +69,7 @@ class Verifier:
         return jwt.decode(
             token,
             key,
-            algorithms=_ALGORITHMS,
+            algorithms=ALGORITHMS,
             issuer=issuer.url,
             audience=self._settings.audience,
             leeway=_CLOCK_SKEW_SECONDS,

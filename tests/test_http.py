@@ -76,24 +76,27 @@ async def test_a_slow_form_still_counts_and_holds_up_no_other_connection():
         await person.hold()
         return {"approved": True}
 
-    async with served(bookings.agent, wait=1.5) as url:
-        async with caller(url, protocol="2025-11-25", on_form=slowly) as slow:
-            asked = await slow.settle(await start(slow))
-            assert asked["status"] == "input_required"
+    async with (
+        served(bookings.agent, wait=1.5) as url,
+        caller(url, protocol="2025-11-25", on_form=slowly) as slow,
+    ):
+        asked = await slow.settle(await start(slow))
+        assert asked["status"] == "input_required"
 
-            yes = {"approved": True}
-            async with caller(url, protocol="2025-11-25", on_form=lambda _: yes) as quick:
-                assert (await quick.settle(await start(quick)))["status"] == "completed"
+        yes = {"approved": True}
+        async with caller(url, protocol="2025-11-25", on_form=lambda _: yes) as quick:
+            assert (await quick.settle(await start(quick)))["status"] == "completed"
 
-            person.opened.set()
-            result = await slow.settle(await slow.call("wait_task", task_id=asked["task_id"]))
-            if result["status"] == "input_required":  # The answer was still on its way.
-                await eventually(lambda: is_completed(slow, asked["task_id"]))
+        person.opened.set()
+        await status_is(slow, asked["task_id"], "completed")
     assert bookings.made == ["12A", "12A"]
 
 
-async def is_completed(client, task_id):
-    return (await client.call("wait_task", task_id=task_id))["status"] == "completed"
+async def status_is(client, task_id, status):
+    async def is_listed():
+        return task_id in str(await client.call("list_tasks", status=status))
+
+    await eventually(is_listed)
 
 
 async def test_a_cancelled_call_stops_its_task_and_the_same_call_resumes_it(protocol):

@@ -1,4 +1,4 @@
-"""The wheel holds all that the demo needs, and nothing of the checkout that built it."""
+"""The wheel holds the demo and the card, and nothing of the checkout that built it."""
 
 import shutil
 import subprocess
@@ -22,6 +22,9 @@ def test_the_demo_runs_from_the_wheel_alone(tmp_path):
     with zipfile.ZipFile(next(source.glob("dist/*.whl"))) as wheel:
         assert not any(name.endswith(".env") for name in wheel.namelist())
         wheel.extractall(site)
+    card = "teamport/server/card_page"
+    sources = {path.name for path in (source / "src" / card).glob("*.*")}
+    assert {path.name for path in (site / card).iterdir()} == sources > {"page.html"}
     shutil.rmtree(source)
     demo = teamport("demo", env={"PYTHONPATH": str(site)}, cwd=tmp_path)
     assert '"status": "completed"' in demo.stdout

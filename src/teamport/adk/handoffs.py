@@ -83,6 +83,10 @@ class Handoffs(BasePlugin):
         self._is_checked = False
         self._transfers_allowed: deque[tuple[str | None, str]] = deque(maxlen=1000)
 
+    @property
+    def rules(self) -> list[Handoff]:
+        return list(self._rules.values())
+
     def subscribe(self, listener: Callable[[HandoffEvent], object]) -> Callable[[], None]:
         """Hear of every handoff, with a rule or not. Returns the function that unsubscribes."""
         self._listeners.append(listener)
@@ -91,7 +95,7 @@ class Handoffs(BasePlugin):
     def check(self, root: object) -> None:
         if not isinstance(root, BaseAgent):
             raise HandoffError("Handoffs apply to agents and their sub-agents, not to a Workflow.")
-        check_rules(list(self._rules.values()), root)
+        check_rules(self.rules, root)
         self._is_checked = True
 
     async def hand_over(

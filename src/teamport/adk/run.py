@@ -28,6 +28,7 @@ from teamport.adk.reading import Reader, Repair, Resume, Send, is_accepted_finis
 from teamport.adk.recovery import Recovery
 from teamport.adk.services import Services
 from teamport.adk.team import Team
+from teamport.core.questions import Question
 from teamport.core.task import Failure, Outcome
 from teamport.settings import Settings
 from teamport.tasks.job import Job
@@ -67,6 +68,8 @@ async def advance(job: Job, served: Served) -> Outcome | None:
         job.report("The model is silent; it will be tried again", "retry")
         job.opening = None  # From what is stored, as after a restart.
         outcome, _ = await _attempt(job, served)
+    if isinstance(outcome, Question) and outcome.kind == "approval":
+        job.report(f"{job.task.agent} asks for approval first")
     return outcome
 
 

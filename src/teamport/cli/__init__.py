@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from teamport.cli.calling import call, demo
+from teamport.cli.graphing import graph
 from teamport.cli.installing import bundle, install, uninstall
 from teamport.cli.serving import check, serve, tools
 from teamport.cli.tasks import tasks
@@ -23,7 +24,7 @@ class _Main(click.Group):
 
 @click.group(
     cls=_Main,
-    commands=[demo, serve, tools, check, call, tasks, install, uninstall, bundle],
+    commands=[demo, serve, tools, check, graph, call, tasks, install, uninstall, bundle],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="teamport")

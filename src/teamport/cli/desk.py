@@ -1,6 +1,7 @@
 """What the `teamport tasks` commands do."""
 
 import sys
+from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
 
@@ -12,8 +13,10 @@ from teamport.cli.terminal import fill_form, say, say_json, say_table
 from teamport.core.errors import RefusedError
 from teamport.core.forms import form_answer, form_message, form_schema
 from teamport.core.questions import Question
-from teamport.core.results import task_state, task_summary
+from teamport.core.results import task_state, task_summary, timestamp
+from teamport.core.shapes import JsonObject
 from teamport.core.task import Status, Task
+from teamport.core.timeline import timeline
 from teamport.tasks.store import Store
 
 _CARRIES_ON = "The task carries on when it is next waited for: tell the host to go on."
@@ -43,26 +46,20 @@ class Desk:
 
     async def show(self, task_id: str, as_json: bool) -> None:
         task = await self._store.tasks.find(task_id)
-        details = task_summary(task) | {
+        details = {
+            **task_state(task),
+            **task_summary(task),
             "team_id": task.team,
             "arguments": await self._store.tasks.arguments(task.id),
-            "answers": [
-                {
-                    "question": each.question.action or each.question.message,
-                    "answer": each.value,
-                    "via": each.via,
-                }
-                for each in task.answers
-            ],
             "ran": await self._store.ledger.ran(task.id),
         }
-        details = task_state(task) | details
         if as_json:
-            say_json(details)
+            say_json(details | _history(task))
             return
         for name, value in details.items():
             if value != []:
                 say(f"{name:<11}{value if isinstance(value, str) else to_json(value).decode()}")
+        _say_history(task)
 
     async def answer(self, task_id: str, answer: str | None) -> None:
         task, question = await self._waiting(task_id)
@@ -116,6 +113,35 @@ class Desk:
         await self._store.record_answer(task, question.id, value, via="terminal")
 
 
+def _history(task: Task) -> JsonObject:
+    return {
+        "usage": task.usage.model_dump(),
+        "answers": [
+            {
+                "question": each.question.action or each.question.message,
+                "answer": each.value,
+                "via": each.via,
+                "by": each.by,
+                "at": timestamp(each.at),
+            }
+            for each in task.answers
+        ],
+        "timeline": [asdict(each) | {"at": timestamp(each.at)} for each in timeline(task)],
+    }
+
+
+def _say_history(task: Task) -> None:
+    usage = task.usage
+    say(
+        f"{'usage':<11}model calls: {usage.model_calls:,}; "
+        f"tokens: {usage.input_tokens:,} in, {usage.output_tokens:,} out\n"
+    )
+    for moment in timeline(task):
+        words = f"{moment.text}: {moment.detail}" if moment.detail else moment.text
+        # On one line, so that an answer cannot pass for a line of the timeline.
+        say(f"{_local_time(moment.at)}  {' '.join(words.splitlines())}")
+
+
 def _ask(task: Task, question: Question) -> object:
     if (filled := fill_form(form_message(question, task.id), form_schema(question))) is None:
         raise click.Abort
@@ -136,4 +162,4 @@ def _write_new_files(folder: Path, files: dict[str, bytes]) -> None:
 
 
 def _local_time(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds).strftime("%Y-%m-%d %H:%M")
+    return datetime.fromtimestamp(seconds).strftime("%Y-%m-%d %H:%M:%S")

@@ -36,7 +36,7 @@ def list_(**options: Any) -> None:
 @_json
 @store_option
 def show(**options: Any) -> None:
-    """Show one task: its arguments, questions, tool calls and result."""
+    """Show one task: its arguments, result, usage and timeline."""
     _run("show", **options)
 
 

@@ -87,8 +87,8 @@ def task_summary(task: Task) -> JsonObject:
         "task_id": task.id,
         "tool": task.tool,
         "status": task.status,
-        "created_at": _timestamp(task.created_at),
-        "updated_at": _timestamp(task.updated_at),
+        "created_at": timestamp(task.created_at),
+        "updated_at": timestamp(task.updated_at),
     }
 
 
@@ -151,5 +151,5 @@ def _list_of_objects(description: str) -> JsonObject:
     return {"type": "array", "items": {"type": "object"}, "description": description}
 
 
-def _timestamp(seconds: float) -> str:
+def timestamp(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")

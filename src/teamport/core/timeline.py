@@ -14,6 +14,7 @@ _PLACES: dict[Via, str] = {
     "tool": "through the host",
     "terminal": "at a terminal",
 }
+_LONGEST_QUESTION = 80
 _LONGEST_DETAIL = 500
 
 
@@ -43,10 +44,14 @@ def _answered(answer: Answer) -> Moment:
     how = f"by {answer.by} {_PLACES[answer.via]}" if answer.by else _PLACES[answer.via]
     if answer.question.kind == "approval":
         kind = "approved" if answer.value else "refused"
-        detail = answer.question.action or answer.question.message
+        detail = _cut(answer.question.action or answer.question.message, _LONGEST_DETAIL)
     else:
         kind = "answered"
-        detail = answer.value if isinstance(answer.value, str) else to_json(answer.value).decode()
-    if len(detail) > _LONGEST_DETAIL:
-        detail = detail[:_LONGEST_DETAIL] + "…"
+        asked = _cut(answer.question.message.partition("\n")[0], _LONGEST_QUESTION)
+        said = answer.value if isinstance(answer.value, str) else to_json(answer.value).decode()
+        detail = f"{asked} → {_cut(said, _LONGEST_DETAIL)}"
     return Moment(answer.at, kind, f"{kind.capitalize()} {how}", detail)
+
+
+def _cut(text: str, longest: int) -> str:
+    return text if len(text) <= longest else f"{text[:longest]}…"

@@ -8,7 +8,6 @@ keeps it out of everything that a model's call returns.
 import hmac
 from collections.abc import Mapping
 from contextlib import suppress
-from importlib.resources import files
 from typing import Any
 
 import anyio
@@ -22,6 +21,7 @@ from teamport.core.catalog import Tool
 from teamport.core.errors import RefusedError
 from teamport.core.shapes import JsonObject, TypeShape
 from teamport.core.task import Task
+from teamport.server import card_page
 from teamport.server.card_view import card_view
 from teamport.tasks.life import Tasks
 
@@ -63,9 +63,11 @@ DEFINITION = types.Tool(
 
 
 def page() -> types.ReadResourceResult:
-    html = files("teamport.server").joinpath("card.html").read_text(encoding="utf-8")
     contents = types.TextResourceContents(
-        uri=URI, mime_type=APP_MIME_TYPE, text=html, _meta={"ui": {"prefersBorder": True}}
+        uri=URI,
+        mime_type=APP_MIME_TYPE,
+        text=card_page.html(),
+        _meta={"ui": {"prefersBorder": True}},
     )
     return types.ReadResourceResult(contents=[contents])
 
@@ -117,16 +119,18 @@ class Card:
     async def _answer(self, task: Task, question_id: str, answer: Any, secret: str) -> Task:
         expected = await self._secret(task, question_id)
         if not hmac.compare_digest(secret.encode(), expected.encode()):
-            raise RefusedError("secret is not this question's. Only the user answers on the card.")
+            raise RefusedError(
+                "secret is not this question's, so nothing was answered. Only the user answers "
+                "on the card; they can also use `teamport tasks` at a terminal."
+            )
         return await self._tasks.answer(task, question_id, answer, via="card", by=task.account)
 
     async def _changed(self, task: Task, seen: float | None, deadline: float) -> Task:
         """Like `wait_task`, this picks up a task whose process has died."""
         while task.updated_at == seen and not task.is_over and anyio.current_time() < deadline:
             next_look = min(deadline, anyio.current_time() + _LOOK_SECONDS)
-            if task.status == "working":
-                task = await self._tasks.wait(task, deadline=next_look)
-            else:
+            task = await self._tasks.wait(task, deadline=next_look)
+            if task.updated_at == seen:  # `wait` returns at once for a question, or at shutdown.
                 await anyio.sleep_until(next_look)
                 task = await self._tasks.store.tasks.get(task.id)
         return task

@@ -26,11 +26,22 @@ def card_view(task: Task, tool: Tool | None, ran: Sequence[Ran]) -> JsonObject:
         "usage": task.usage.model_dump(),
         "artifact_sizes": {artifact.name: artifact.size for artifact in task.artifacts},
     }
-    if task.status == "completed" and tool and tool.contract == task.contract:
-        view["output_schema"] = tool.output_schema
+    if task.status == "completed":
+        view["result"]["output"] = _exact(task.output)
+        if tool and tool.contract == task.contract:
+            view["output_schema"] = tool.output.emits
     if task.question and task.question.action:
         view["action"] = _action(task.question.action)
     return view
+
+
+def _exact(value: object) -> object:
+    """Integers that JavaScript would round, as text."""
+    if isinstance(value, dict):
+        return {name: _exact(each) for name, each in cast(JsonObject, value).items()}
+    if isinstance(value, list):
+        return list(map(_exact, cast(list[object], value)))
+    return str(value) if isinstance(value, int) and abs(value) >= 2**53 else value
 
 
 def _action(action: str) -> JsonObject:

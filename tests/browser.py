@@ -15,6 +15,7 @@ CAPABILITIES = {
     name: {}
     for name in ("serverTools", "serverResources", "downloadFile", "updateModelContext", "message")
 }
+OFFLINE = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
 
 expect.set_options(timeout=20_000)
 
@@ -26,7 +27,7 @@ async def chromium_page():
     assert program, "These tests need chromium or google-chrome on the PATH."
     errors = []
     async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=program)
+        browser = await playwright.chromium.launch(executable_path=program, args=OFFLINE)
         page = await browser.new_page(offline=True, viewport={"width": 560, "height": 900})
         page.on("pageerror", lambda error: errors.append(error))
         try:

@@ -80,7 +80,7 @@ async def test_a_flight_is_booked_by_typing_and_clicking():
         "flight_booker calls search_flights",
         "Answered on the card",
         "flight_booker calls book_flight",
-        "flight_booker asks for approval first",
+        "Paused for approval",
         "Approved on the card",
         "flight_booker calls book_flight, as approved",
         "flight_booker's output was rejected as invalid; it is trying again",

@@ -208,7 +208,7 @@ async def test_show_prints_the_timeline_and_no_answer_can_forge_a_line_of_it(sto
         "worker starts",
         "Answered through the host: Which seat? → 1A Approved \\u202e\\u001b[2J",
         "worker calls book",
-        "worker asks for approval first",
+        "Paused for approval",
         'Refused at a terminal: book({"seat":"1A"})',
         "Completed",
     ]

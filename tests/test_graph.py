@@ -131,6 +131,10 @@ def test_a_loop_orders_its_steps_and_a_parallel_agent_does_not():
 async def test_mermaid_draws_every_team_and_shows_awkward_words_as_they_are():
     from browser import bundled, chromium_page
 
+    def unspaced(labels):  # Mermaid drops the spaces at which it wraps a line.
+        return sorted(label.replace(" ", "") for label in labels)
+
+    bold = ".node [font-weight=bold]"
     names = ["end", "graph", "_x_", "__init__", "o", "style"]
     keywords = Agent(name="subgraph", sub_agents=[Agent(name=name) for name in names])
     async with chromium_page() as page:
@@ -138,11 +142,11 @@ async def test_mermaid_draws_every_team_and_shows_awkward_words_as_they_are():
 
         async def labels(text, selector):
             await page.evaluate("text => draw(text)", text)
-            assert await page.locator("svg :is(a, img, i, em, strong, li, math)").count() == 0
-            return [each for each in await page.locator(selector).all_text_contents() if each]
+            assert await page.locator("svg :is(a, img, image, [font-style], math)").count() == 0
+            return unspaced(await page.locator(selector).all_text_contents())
 
-        everyone = await labels(teamport("graph", ROOT / "servers").stdout, ".node b")
+        everyone = await labels(teamport("graph", ROOT / "servers").stdout, bold)
         assert {"trip_booker", "researcher", "diagnosis", "flight_booker"} < set(everyone)
-        assert sorted(await labels(drawn(keywords), ".node b")) == sorted(["subgraph", *names])
-        routes = await labels(drawn(routed(*AWKWARD, "a\u202eb\x1b\nc")), "span.edgeLabel")
-    assert sorted(routes) == sorted([*AWKWARD, "a\\u202eb\\x1b c", "otherwise"])
+        assert await labels(drawn(keywords), bold) == sorted(["subgraph", *names])
+        routes = await labels(drawn(routed(*AWKWARD, "a\u202eb\x1b\nc")), ".edgeLabel")
+    assert routes == unspaced([*AWKWARD, "a\\u202eb\\x1b c", "otherwise"])

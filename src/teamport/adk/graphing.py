@@ -138,12 +138,12 @@ def _tool_names(agent: LlmAgent) -> Iterator[str]:
 
 
 def _terms(rule: Handoff) -> list[str]:
-    terms = [
-        rule.description,
-        rule.condition and f"if {_name(rule.condition)}",
-        rule.input_filter and f"filter: {_name(rule.input_filter)}",
-    ]
-    return [term for term in terms if term and isinstance(term, str)]
+    terms = [rule.description] if rule.description else []
+    if rule.condition:
+        terms.append(f"if {_name(rule.condition)}")
+    if rule.input_filter:
+        terms.append(f"filter: {_name(rule.input_filter)}")
+    return terms
 
 
 def _routes(edge: Edge) -> list[str]:

@@ -69,7 +69,7 @@ async def advance(job: Job, served: Served) -> Outcome | None:
         job.opening = None  # From what is stored, as after a restart.
         outcome, _ = await _attempt(job, served)
     if isinstance(outcome, Question) and outcome.kind == "approval":
-        job.report(f"{job.task.agent} asks for approval first")
+        job.report("Paused for approval")
     return outcome
 
 

@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(VENV) -c constraints.txt
 
-.PHONY: demo test test-outside test-services test-all lint format bench endurance constraints
+.PHONY: demo test test-outside test-services test-all lint format bench constraints
 .SILENT:
 
 demo: $(VENV)/.installed
@@ -29,11 +29,9 @@ lint: $(VENV)/.test $(VENV)/.lint
 format: $(VENV)/.lint
 	$(BIN)/ruff format . && $(BIN)/ruff check --fix .
 
+# SUITE is targets, wide, replicas or endurance.
 bench: $(VENV)/.test
-	$(BIN)/python -m benchmarks
-
-endurance: $(VENV)/.test
-	$(BIN)/python -m benchmarks.endurance
+	$(BIN)/python -m benchmarks $(SUITE)
 
 constraints: $(VENV)/.installed
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \

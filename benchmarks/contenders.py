@@ -4,7 +4,6 @@ import json
 import os
 import sys
 from contextlib import asynccontextmanager
-from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import anyio
@@ -26,30 +25,38 @@ def scratch_store():
     return TemporaryDirectory(prefix="teamport-bench-", dir=default_store().parent)
 
 
-def connect(words, protocol, model_seconds):
-    environment = os.environ | {"MODEL_SECONDS": str(model_seconds), "PYTHONWARNINGS": "ignore"}
-    return client_for(Command([sys.executable, *words], environment), protocol=protocol)
+def environment(**knobs):
+    """The teams read their speed and size from it."""
+    return os.environ | {"PYTHONWARNINGS": "ignore"} | {k.upper(): str(v) for k, v in knobs.items()}
+
+
+def connect(words, *, protocol=None, **knobs):
+    command = Command([sys.executable, *map(str, words)], environment(**knobs))
+    return client_for(command, protocol=protocol)
+
+
+def serve(module, store, *options):
+    return ["-m", "teamport", "serve", module.__file__, "--store", store, *options]
 
 
 @asynccontextmanager
-async def peer(protocol=None, model_seconds=0):
+async def peer(**options):
     async def run(agent, order):
         result = await client.call_tool("desk", {"request": json.dumps([agent, order])})
         return json.loads(result.content[-1].text)
 
-    async with connect([team.__file__], protocol, model_seconds) as client:
+    async with connect([team.__file__], **options) as client:
         await client.list_tools()
         yield run
 
 
 @asynccontextmanager
-async def teamport(protocol=None, model_seconds=0):
+async def teamport(*, store=None, **options):
     async def run(agent, order):
         return (await client.call_tool(TOOLS[agent], order)).structured_content["output"]
 
-    with scratch_store() as store:
-        words = ["-m", "teamport", "serve", str(Path(team.__file__)), "--store", store]
-        async with connect(words, protocol, model_seconds) as client:
+    with scratch_store() as scratch:
+        async with connect(serve(team, store or scratch), **options) as client:
             await client.list_tools()
             yield run
 

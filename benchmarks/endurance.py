@@ -1,25 +1,22 @@
-"""Many calls at once, many calls in a row, and many stored tasks. Every result is checked."""
+"""Many calls in a row, and many stored tasks. Every result is checked."""
 
 import itertools
-import warnings
 from contextlib import AsyncExitStack
-from pathlib import Path
-from statistics import median
-from time import perf_counter
+from functools import partial
 
 import anyio
 import psutil
 
 from benchmarks import team
-from benchmarks.contenders import TOOLS, connect, scratch_store
+from benchmarks.contenders import TOOLS, connect, scratch_store, serve
+from benchmarks.timing import heading, medians, ms, row, times
 
-AT_ONCE, IN_A_ROW, STORED, WARM_UP = 1000, 50_000, 100_000, 2000
+IN_A_ROW, STORED, WARM_UP = 50_000, 100_000, 2000
 numbers = itertools.count()
 
 
-def serving(store, model_seconds=0):
-    words = ["-m", "teamport", "serve", str(Path(team.__file__)), "--store", store]
-    return connect(words, None, model_seconds)
+def serving(store):
+    return connect(serve(team, store))
 
 
 async def call(client, agent=None):
@@ -39,19 +36,6 @@ async def calls(client, count, *, at_once, agent=None):
             group.start_soon(caller)
 
 
-async def seconds_for(work):
-    started = perf_counter()
-    await work
-    return perf_counter() - started
-
-
-async def many_at_once():
-    with scratch_store() as store:
-        async with serving(store, model_seconds=1) as client:
-            seconds = await seconds_for(calls(client, AT_ONCE, at_once=AT_ONCE))
-    print(f"{AT_ONCE:,} calls at once, at 1 s a model call, were all right after {seconds:.0f} s.")
-
-
 async def many_in_a_row(store):
     async with serving(store) as client:
         [server] = psutil.Process().children()
@@ -68,38 +52,27 @@ async def many_in_a_row(store):
 
 
 async def start(store):
-    started = perf_counter()
-    async with serving(store) as client:
+    async with connect(serve(team, store, "--load-first")) as client:
         await client.list_tools()
-        return perf_counter() - started
 
 
-async def many_stored(few, many):
-    starts = [[await start(store) for store in (few, many)] for _ in range(7)]
+async def many_stored(*stores):
+    async def report(label, work, subjects, rounds):
+        new, full = await medians([partial(work, each) for each in subjects], rounds, warm_up=1)
+        row(label, ms(new), ms(full), times(full / new))
+
+    heading("work", "new store, ms", f"{STORED:,} tasks, ms", "ratio")
+    await report("start and stop", start, stores, 7)
     async with AsyncExitStack() as stack:
-        clients = [await stack.enter_async_context(serving(store)) for store in (few, many)]
-
-        async def in_turn(work):
-            return [[await seconds_for(work(each)) for each in clients] for _ in range(300)]
-
-        times = {
-            "start": starts,
-            "a call": await in_turn(lambda client: call(client, "booker")),
-            "`list_tasks`": await in_turn(lambda client: client.call_tool("list_tasks", {})),
-        }
-    print(f"\n| work | new store, ms | {STORED:,} tasks, ms | ratio |\n|---|---:|---:|---:|")
-    for work, pairs in times.items():
-        new, full = map(median, zip(*pairs, strict=True))
-        print(f"| {work} | {new * 1000:.1f} | {full * 1000:.1f} | {full / new:.2f}x |")
+        clients = [await stack.enter_async_context(serving(store)) for store in stores]
+        await report("a call", partial(call, agent="booker"), clients, 300)
+        await report("`list_tasks`", lambda each: each.call_tool("list_tasks", {}), clients, 300)
 
 
-async def main():
-    await many_at_once()
+async def endurance():
     with scratch_store() as few, scratch_store() as many:
         await many_in_a_row(many)
         await many_stored(few, many)
 
 
-if __name__ == "__main__":
-    warnings.filterwarnings("ignore", message=r"\[EXPERIMENTAL\]")
-    anyio.run(main)
+PARTS = (endurance,)

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import time
 
 from google.adk import Agent
 from google.adk.models import BaseLlm
@@ -11,6 +12,7 @@ from google.genai import types
 from pydantic import BaseModel
 
 MODEL_SECONDS = float(os.environ.get("MODEL_SECONDS", 0))
+time.sleep(float(os.environ.get("IMPORT_SECONDS", 0)))
 
 
 class Order(BaseModel):

@@ -14,7 +14,7 @@ _EXIT_CODES = {"failed": 1, "cancelled": 1, "input_required": 3}
 @click.command(cls=ServerCommand, epilog=TARGET_HELP)
 @click.argument("target")
 @click.argument("tool")
-@click.option("--args", "arguments", default="{}", metavar="JSON", help="The tool's arguments.")
+@click.option("--args", "arguments", default="{}", metavar="JSON", help="The arguments, or @FILE.")
 def call(target: str, tool: str, arguments: str, **options: Any) -> None:
     """Call one tool, and answer its questions here.
 

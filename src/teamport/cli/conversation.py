@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 import click
@@ -48,7 +49,10 @@ async def call_in_memory(server: "TeamServer", tool: str, arguments: JsonObject)
 def parse_arguments(text: str) -> JsonObject:
     example = """Write a JSON object, such as '{"city": "Lisbon"}'."""
     try:
-        arguments = json.loads(text)
+        arguments = json.loads(Path(text[1:]).read_bytes() if text.startswith("@") else text)
+    except OSError as error:
+        message = f"{text[1:]} cannot be read: {error.strerror}."
+        raise click.BadParameter(message, param_hint="--args") from None
     except ValueError as error:
         raise click.BadParameter(f"{error}. {example}", param_hint="--args") from None
     if not isinstance(arguments, dict):

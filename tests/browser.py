@@ -22,7 +22,7 @@ expect.set_options(timeout=20_000)
 
 @asynccontextmanager
 async def chromium_page():
-    """A page with no network. Fails the test if a script in it throws."""
+    """A page with no network. Fails the test if a script in it throws, or it asks for a URL."""
     program = next(filter(None, map(shutil.which, ("chromium", "google-chrome"))), None)
     assert program, "These tests need chromium or google-chrome on the PATH."
     errors = []
@@ -30,6 +30,7 @@ async def chromium_page():
         browser = await playwright.chromium.launch(executable_path=program, args=OFFLINE)
         page = await browser.new_page(offline=True, viewport={"width": 560, "height": 900})
         page.on("pageerror", lambda error: errors.append(error))
+        page.on("request", lambda request: errors.append(request.url))
         try:
             yield page
         finally:
@@ -107,6 +108,10 @@ class Host:
         """Wait until the model's context holds these words."""
         latest = "words => heard.contexts.at(-1)?.content[0].text.includes(words)"
         await self.page.wait_for_function(latest, arg=words)
+
+    async def tools_hidden_from_the_model(self):
+        tools = [wire(tool) for tool in (await self.mcp.list_tools()).tools]
+        return await self.page.evaluate("all => all.filter(isAppOnly).map(t => t.name)", tools)
 
     def text(self, words):
         return self.card.get_by_text(words)

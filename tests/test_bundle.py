@@ -110,6 +110,8 @@ async def test_it_starts_elsewhere_from_its_own_wheel(unpacked, manifest, tmp_pa
     words = [sys.executable, "-B", str(unpacked / manifest["server"]["entry_point"])]
     async with client_for(Command(words, env)) as client:
         tools = (await client.list_tools()).tools
+        [card] = (await client.read_resource(tools[0].meta["ui"]["resourceUri"])).contents
+    assert "ui/initialize" in card.text
     assert [tool.name for tool in tools] == [tool["name"] for tool in manifest["tools"]]
     assert tools[0].name == "request_task_hr_worker"
     assert "Hello, guest in town." in tools[0].description

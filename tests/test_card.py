@@ -7,6 +7,8 @@ import re
 import pytest
 from cards import apps_client, wire
 from helpers import Bookings, Gate, eventually, start, task_agent
+from mcp.server.apps import APP_MIME_TYPE, EXTENSION_ID
+from over_http import ANN, BOB, TOKENS, rpc, served
 
 from teamport.testing import ScriptedModel, call, connect, finish
 
@@ -139,6 +141,24 @@ async def test_another_callers_task_is_not_found():
         task = {"task_id": (await begin(mcp))["task_id"]}
         refusal = await mcp.call_tool("task_card", task, meta={"teamport/endUser": "another"})
     assert "was not found" in refusal.content[0].text
+
+
+async def test_over_http_only_its_caller_sees_a_task_and_the_timeline_names_them():
+    apps = {"extensions": {EXTENSION_ID: {"mimeTypes": [APP_MIME_TYPE]}}}
+    async with served(Bookings().agent, tokens=TOKENS) as url:
+
+        async def use(token, tool, **arguments):
+            call = {"name": tool, "arguments": arguments}
+            return await rpc(url, "tools/call", token, declares=apps, **call)
+
+        asked = (await use(ANN, "request_task_worker", goal="Do it."))["structuredContent"]
+        task = {"task_id": asked["task_id"]}
+        secret = (await use(ANN, "task_card", **task))["_meta"][SECRET]
+        yes = task | {"question_id": asked["question"]["id"], "answer": True, "secret": secret}
+        refusal = await use(BOB, "task_card", **yes)
+        view = (await use(ANN, "task_card", **yes))["structuredContent"]
+    assert "was not found" in refusal["content"][0]["text"]
+    assert "Approved by ann on the card" in [moment["text"] for moment in view["timeline"]]
 
 
 async def test_a_secret_outlives_its_server():

@@ -8,7 +8,8 @@ from contextlib import closing
 
 import pytest
 from browser import host_of
-from google.adk import Agent, Context
+from google.adk import Agent, Context, Workflow
+from google.adk.models import LlmResponse
 from google.adk.tools import FunctionTool, get_user_choice, request_input
 from google.genai import types
 from helpers import Bookings, Gate, books_then_waits, responses, task_agent, teamport, texts
@@ -20,7 +21,12 @@ from teamport.testing import ScriptedModel, call, finish
 pytestmark = [pytest.mark.node, pytest.mark.timeout(180)]
 
 TRAVEL = "teamport.demo.scripted:root_agent"
-TRIP = {"origin": "London", "destination": "Lisbon", "day": "2027-05-14", "passenger": "K. Moss"}
+TRIP = {
+    "origin": "London",
+    "destination": "Lisbon",
+    "day": "2027-05-14",
+    "passenger": "A. Traveller",
+}
 MARKUP = '<img src=x onerror="throw 1"><script>throw 2</script><a href="javascript:throw 3">x</a>'
 
 
@@ -50,15 +56,15 @@ async def test_a_flight_is_booked_by_typing_and_clicking():
         task_id = await choose_a_flight(host)
         action = host.card.get_by_role("group", name="Action")
         await expect(action.locator("code, dd")).to_have_text(
-            ["book_flight", "XA101", "2027-05-14", "K. Moss"]
+            ["book_flight", "XA101", "2027-05-14", "A. Traveller"]
         )
         await host.model_was_told("the user answered a question")
         assert seats_booked() == []
 
         await host.button("Approve").click()
         await host.shows("Completed")
-        assert seats_booked() == [("XA101", "K. Moss")]
-        await expect(host.card.locator("dt:text-is('Passenger') + dd")).to_have_text("K. Moss")
+        assert seats_booked() == [("XA101", "A. Traveller")]
+        await expect(host.card.locator("dt:text-is('Passenger') + dd")).to_have_text("A. Traveller")
         await expect(host.text("5 model calls")).to_be_visible()
         await expect(host.button("Cancel task")).to_be_hidden()
 
@@ -66,14 +72,13 @@ async def test_a_flight_is_booked_by_typing_and_clicking():
         await expect(host.text("XA101 from London to Lisbon")).to_be_visible()
         await host.card.get_by_role("button", name="Download ticket-").click()
         [download] = await host.heard("downloads", count=1)
-        assert "for K. Moss" in download["contents"][0]["resource"]["text"]
+        assert "for A. Traveller" in download["contents"][0]["resource"]["text"]
 
         [message] = await host.heard("messages", count=1)
         assert message["content"][0]["text"] == (
             "On the card, I answered a question, then approved an action. "
             f"Task {task_id} is now completed. Call wait_task for its result."
         )
-        await host.button("Show 1 earlier step").click()
         lines = await host.card.locator("#timeline span").all_inner_texts()
     assert lines == [
         "flight_booker starts",
@@ -108,6 +113,71 @@ async def test_a_cancelled_booking_stays_cancelled():
         await host.model_was_told(f"then cancelled the task. Task {task_id} is now cancelled.")
         result = await host.mcp.call_tool("wait_task", {"task_id": task_id})
     assert (result.structured_content["status"], seats_booked()) == ("cancelled", [])
+
+
+async def test_the_hosts_model_cannot_approve_what_the_card_shows():
+    bookings = Bookings()
+    async with host_of(bookings.agent) as host:
+        asked = await begin(host)
+        await host.shows("Needs your approval")
+        assert await host.tools_hidden_from_the_model() == ["task_card"]
+        yes = {"task_id": asked["task_id"], "question_id": asked["question"]["id"], "answer": True}
+        for tool in ("answer_task", "task_card"):
+            assert (await host.mcp.call_tool(tool, yes)).is_error
+        await host.button("Refuse").click()
+        await expect(host.text("Refused on the card")).to_be_visible()
+        await host.shows("Completed")
+    assert bookings.made == []
+
+
+async def test_steps_and_tokens_appear_while_the_task_works():
+    def costing(part):
+        usage = types.GenerateContentResponseUsageMetadata(
+            prompt_token_count=1200, candidates_token_count=30
+        )
+        return LlmResponse(content=types.ModelContent([part]), usage_metadata=usage)
+
+    first, second = Gate(), Gate()
+    model = ScriptedModel(
+        first.before(costing(call("checker", request="Check it."))),
+        second.before(costing(types.Part(text="Fine."))),
+        *[call("book", seat="1A")] * 7,
+        finish(result="Done."),
+    )
+    checker = Agent(name="checker", mode="single_turn")
+    worker = task_agent(model, sub_agents=[checker], tools=[Bookings(needs_approval=False).tool])
+    async with host_of(Workflow(name="flow", edges=[("START", worker)]), wait=0.1) as host:
+        steps = host.card.locator("#timeline span")
+        assert (await host.call("request_task_flow", request="Go."))["status"] == "working"
+        await expect(steps).to_have_text(["flow starts", "worker is working"])
+        first.opened.set()
+        await expect(host.text("checker is working")).to_be_visible()
+        await expect(host.text("2 model calls · 1,200 tokens in, 30 out")).to_be_visible()
+        await host.shows("Working")
+        second.opened.set()
+        await host.shows("Completed")
+        await expect(host.text("10 model calls · 2,400 tokens in, 60 out")).to_be_visible()
+        await host.model_was_told("is now completed")
+
+        await expect(steps).to_have_count(8)
+        await host.card.get_by_role("button", name="earlier steps").click()
+        await expect(steps.first).to_have_text("flow starts")
+
+
+async def test_a_picture_is_shown_and_a_host_that_cannot_download_gets_the_command():
+    svg = b'<svg xmlns="http://www.w3.org/2000/svg" width="40" height="30" onload="throw 1"/>'
+
+    async def draw(tool_context: Context) -> None:
+        picture = types.Part.from_bytes(data=svg, mime_type="image/svg+xml")
+        await tool_context.save_artifact("map.svg", picture)
+
+    model = ScriptedModel(call("draw"), finish(result="Drawn."))
+    async with host_of(task_agent(model, tools=[draw])) as host:
+        del host.capabilities["downloadFile"]
+        task_id = (await begin(host))["task_id"]
+        await expect(host.card.get_by_alt_text("map.svg")).to_have_js_property("naturalWidth", 40)
+        await expect(host.text(f"teamport tasks export {task_id}")).to_be_visible()
+        await expect(host.text("Download")).to_have_count(0)
 
 
 async def test_a_call_that_still_blocks_shows_its_steps_and_can_be_cancelled():
@@ -146,6 +216,17 @@ async def test_a_reopened_card_shows_the_task_as_it_is_now_and_wakes_nobody():
             await expect(host.card.get_by_role("main")).to_contain_text(now)
         await host.model_was_told("is now completed")
         assert await host.heard("messages", count=0) == []
+
+
+async def test_a_card_whose_task_is_gone_keeps_an_output_but_no_open_question():
+    async with host_of(task_agent(ScriptedModel("Which one?", finish(result="All done.")))) as host:
+        for status in ("Unavailable", "Completed"):
+            (await begin(host))["task_id"] = "0" * 32
+            await host.reopen()
+            await expect(host.card.get_by_role("alert")).to_contain_text("was not found")
+            await host.shows(status)
+            await expect(host.card.get_by_role("button")).to_have_count(0)
+        await expect(host.text("All done.")).to_be_visible()
 
 
 async def test_markup_and_reordering_marks_are_inert_wherever_they_come_from():
@@ -298,16 +379,20 @@ async def test_it_follows_the_hosts_theme_and_fits_320_pixels():
 
 
 async def test_a_reply_a_failure_and_a_refused_call_each_say_what_happened():
-    desk = Agent(name="desk", model=ScriptedModel("Hello.", RuntimeError("Down.")))
+    transfer = call("transfer_to_agent", agent_name="billing")
+    model = ScriptedModel(transfer, "Hello.", RuntimeError("Down."))
+    desk = Agent(name="desk", model=model, sub_agents=[Agent(name="billing")])
     async with host_of(desk) as host:
         for arguments, status, words in [
-            ({"message": "Hi."}, "Completed", "Desk repliedHello."),
+            ({"message": "Hi."}, "Completed", "Billing repliedHello."),
             ({"message": "Hi."}, "Failed", "Model error"),
             ({}, "Refused", "message: Field required"),
         ]:
             await host.call("chat_desk", **arguments)
             await host.shows(status)
             await expect(host.card.get_by_role("main")).to_contain_text(words)
+            handoff = host.text("desk hands over to billing")
+            await expect(handoff).to_have_count(int(status == "Completed"))
         assert await host.heard("contexts", count=0) == []  # Each call told the model itself.
 
 

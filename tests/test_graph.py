@@ -7,6 +7,7 @@ from google.adk import Agent, Workflow
 from google.adk.agents import LoopAgent, ParallelAgent
 from google.adk.apps import App
 from google.adk.tools import AgentTool
+from google.adk.tools.base_toolset import BaseToolset
 from google.adk.workflow import DEFAULT_ROUTE
 from helpers import ROOT, teamport
 
@@ -86,6 +87,14 @@ def test_transfers_follow_the_flags_and_carry_their_rules():
           n2 -.-> n4
           n4 --x|"a rule, but no transfer"| n1"""
     )
+
+
+def test_a_toolset_is_named_but_never_opened():
+    class Shop(BaseToolset):
+        async def get_tools(self, readonly_context=None):
+            raise AssertionError("It was opened.")
+
+    assert "tools: Shop" in drawn(Agent(name="desk", tools=[Shop()]))
 
 
 def routed(*routes):

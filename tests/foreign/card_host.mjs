@@ -1,6 +1,11 @@
 // A host page for the task card, on the official AppBridge. `window.mcp` reaches the real server.
-import { AppBridge, PostMessageTransport } from "@modelcontextprotocol/ext-apps/app-bridge";
+import {
+  AppBridge,
+  PostMessageTransport,
+  isToolVisibilityAppOnly,
+} from "@modelcontextprotocol/ext-apps/app-bridge";
 
+window.isAppOnly = isToolVisibilityAppOnly;
 window.heard = { contexts: [], messages: [], downloads: [] };
 
 const keep = (list) => async (params) => (list.push(params), {});

@@ -41,7 +41,8 @@ def timeline(task: Task) -> list[Moment]:
 
 
 def _answered(answer: Answer) -> Moment:
-    how = f"by {answer.by} {_PLACES[answer.via]}" if answer.by else _PLACES[answer.via]
+    who = (answer.by or "").partition("~")[0]  # The rest of an account's id is for machines.
+    how = f"by {who} {_PLACES[answer.via]}" if who else _PLACES[answer.via]
     if answer.question.kind == "approval":
         kind = "approved" if answer.value else "refused"
         detail = _cut(answer.question.action or answer.question.message, _LONGEST_DETAIL)

@@ -8,7 +8,9 @@ const RECENT_MILLISECONDS = 12 * 3600_000;
 let showsAll = false;
 
 export function showTimeline(moments) {
-  const left = showsAll ? 0 : Math.max(0, moments.length - MOMENTS_SHOWN);
+  // The button takes a line itself, so it never stands in for just one.
+  const isWhole = showsAll || moments.length <= MOMENTS_SHOWN + 1;
+  const left = isWhole ? 0 : moments.length - MOMENTS_SHOWN;
   const shown = moments.slice(left);
   redraw($("timeline"), JSON.stringify(shown), () => shown.map(momentLine));
   $("history").hidden = false;

@@ -123,6 +123,30 @@ async def test_a_nested_schema_becomes_a_flat_form(protocol):
     assert (fields["cabin"]["enum"], fields["day"]["format"]) == (["economy", "first"], "date")
 
 
+async def test_titled_and_multiple_choices_are_offered_as_far_as_the_protocol_has_them(protocol):
+    titled = [{"const": "Y", "title": "Economy"}, {"const": "F", "title": "First"}]
+    meals = {"type": "string", "enum": ["fish", "rice"]}
+    fields = {
+        "cabin": {"type": "string", "oneOf": titled},
+        "meals": {"type": "array", "items": {"$ref": "#/$defs/Meal"}},
+    }
+    schema = {"type": "object", "properties": fields, "$defs": {"Meal": meals}}
+    model = ScriptedModel(
+        call("adk_request_input", message="Which?", response_schema=schema), finish(result="Done.")
+    )
+    has_pickers = protocol >= OLDER
+    person = Person({"cabin": "F", "meals": ["rice"] if has_pickers else '["rice"]'})
+    agent = task_agent(model, tools=[request_input])
+    async with connect(agent, protocol=protocol, on_form=person) as client:
+        await start(client)
+    assert responses(model.requests[-1]) == [{"cabin": "F", "meals": ["rice"]}]
+    shown = person.forms[0].schema["properties"]
+    if has_pickers:
+        assert shown == fields | {"meals": {"type": "array", "items": meals}}
+    else:
+        assert (shown["cabin"]["enum"], shown["meals"]["type"]) == (["Y", "F"], "string")
+
+
 async def test_a_no_in_a_form_is_a_refusal(protocol):
     bookings = Bookings()
     async with connect(

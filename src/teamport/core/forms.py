@@ -24,9 +24,13 @@ def form_message(question: Question, task_id: str) -> str:
     return "\n\n".join(filter(None, (question.message, question.action, f"Task {task_id}")))
 
 
-def form_schema(question: Question) -> JsonObject:
+def form_schema(question: Question, *, has_pickers: bool = False) -> JsonObject:
+    """`has_pickers`: the form can show titled and multiple choices, as from MCP 2025-11-25."""
     fields, required = _fields(question)
-    flat = {name: _flatten(field) for name, field in fields.items()}
+    flat = {
+        name: (has_pickers and _picker(field, question.answer_schema)) or _flatten(field)
+        for name, field in fields.items()
+    }
     return {"type": "object", "properties": flat, "required": required}
 
 
@@ -71,6 +75,29 @@ def _is_flat(field: JsonObject) -> bool:
     return isinstance(kind := field.get("type"), str) and kind in _KEYWORDS
 
 
+def _picker(field: JsonObject, root: JsonObject) -> JsonObject | None:
+    labels = {key: field[key] for key in ("title", "description", "default") if field.get(key)}
+    if field.get("type") == "array":
+        item = _plain(field.get("items", False), root)
+        labels |= {key: field[key] for key in ("type", "minItems", "maxItems") if key in field}
+        if titled := _titled_choices(item):
+            return labels | {"items": {"anyOf": titled}}
+        if item.get("type") == "string" and "enum" in item:
+            return labels | {"items": {"type": "string", "enum": item["enum"]}}
+    elif titled := _titled_choices(field):
+        return labels | {"type": "string", "oneOf": titled}
+    return None
+
+
+def _titled_choices(field: JsonObject) -> list[JsonObject]:
+    options: list[Any] = field.get("oneOf") or field.get("anyOf") or []
+    if not all(
+        each not in (True, False) and isinstance(each.get("const"), str) for each in options
+    ):
+        return []
+    return [{"const": each["const"], "title": each.get("title", each["const"])} for each in options]
+
+
 def _flatten(field: JsonObject) -> JsonObject:
     flat = {key: field[key] for key in ("title", "description") if key in field}
     if not _is_flat(field):
@@ -84,7 +111,10 @@ def _flatten(field: JsonObject) -> JsonObject:
     if field.get("default") is not None:
         flat["default"] = field["default"]
     if field["type"] == "string" and "enum" in field:
-        flat["enum"] = field["enum"]
+        flat |= {key: field[key] for key in ("enum", "enumNames") if key in field}
+    elif field["type"] == "string" and (titled := _titled_choices(field)):
+        flat["enum"] = [each["const"] for each in titled]
+        flat["enumNames"] = [each["title"] for each in titled]
     elif field.get("format") in _FORMATS:
         flat["format"] = field["format"]
     return flat

@@ -25,6 +25,7 @@ logger = logging.getLogger(__name__)
 
 MOST_FORMS_IN_A_CALL = 8
 """Clients cap the rounds of one call."""
+_PICKERS_SINCE = "2025-11-25"
 _FORMS = types.ClientCapabilities(
     elicitation=types.ElicitationCapability(form=types.FormElicitationCapability())
 )
@@ -44,7 +45,8 @@ def draws_forms(context: Context) -> bool:
 
 def form_requests(task: Task, question: Question) -> types.InputRequests:
     params = types.ElicitRequestFormParams(
-        message=form_message(question, task.id), requested_schema=form_schema(question)
+        message=form_message(question, task.id),
+        requested_schema=form_schema(question, has_pickers=True),
     )
     return {question.id: types.ElicitRequest(params=params)}
 
@@ -129,9 +131,10 @@ class OpenForms:
         await asyncio.gather(*forms, return_exceptions=True)
 
     async def _show(self, context: Context, task: Task, question: Question) -> None:
+        schema = form_schema(question, has_pickers=context.protocol_version >= _PICKERS_SINCE)
         try:
             form = await context.session.elicit_form(
-                form_message(question, task.id), form_schema(question), context.request_id
+                form_message(question, task.id), schema, context.request_id
             )
         except (MCPError, ValidationError) as error:
             logger.info("The client did not show the form of task %s: %s", task.id, error)

@@ -59,8 +59,10 @@ class Issuer:
             "jwks_uri": f"{self.url}/keys",
             "authorization_endpoint": f"{self.url}/authorize",
             "token_endpoint": f"{self.url}/token",
+            "registration_endpoint": f"{self.url}/register",
+            "code_challenge_methods_supported": ["S256"],
             "response_types_supported": ["code"],
-            "grant_types_supported": ["client_credentials"],
+            "grant_types_supported": ["authorization_code", "client_credentials"],
         }
         return JSONResponse(usual | self.overrides)
 
@@ -68,6 +70,9 @@ class Issuer:
         self.fetches += 1
         keys = {"keys": [key.jwk for key in self.keys]}
         return Response(status_code=502) if self.is_down else JSONResponse(keys)
+
+    async def register(self, request):
+        return JSONResponse(await request.json() | {"client_id": "host"}, 201)
 
     async def grant(self, request):
         asked = {name: value for name, [value] in parse_qs((await request.body()).decode()).items()}
@@ -82,6 +87,7 @@ async def issuing(metadata_path=OPENID_PATH):
         Route(metadata_path, issuer.metadata),
         Route("/realm/keys", issuer.key_set),
         Route("/realm/token", issuer.grant, methods=["POST"]),
+        Route("/realm/register", issuer.register, methods=["POST"]),
     ]
     async with hosted(Starlette(routes=routes)) as origin:
         issuer.url = f"{origin}/realm"

@@ -2,12 +2,13 @@
 
 import asyncio
 import time
+from urllib.parse import parse_qs
 
 import jwt
 import pytest
 from helpers import Plain, coordinator, heard, single_turn_agent
 from issuing import AUDIENCE, OAUTH_PATH, Key, issuing
-from mcp.client.oauth import ClientCredentialsAuth
+from mcp.client.oauth import ClientCredentialsAuth, InMemoryOAuthStore, OAuthApp
 from over_http import ANN, BOB, TOKENS, caller, fetch, hosted, open_session, post, served
 from starlette.applications import Starlette
 from starlette.routing import Mount
@@ -202,14 +203,29 @@ async def test_behind_a_proxy_the_metadata_gives_the_public_url(issuer):
 
 
 @pytest.mark.parametrize("prefix", ["", "/agents"])
-async def test_a_mount_signs_in_through_the_sdks_oauth_client(prefix):
+async def test_the_sdks_oauth_client_finds_where_to_sign_in_from_the_url_alone(issuer, prefix):
     outer = Starlette()
-    async with issuing(OAUTH_PATH) as issuer, hosted(outer) as origin:
+    async with hosted(outer) as origin:
         url = f"{origin}{prefix}/mcp"
-        server = TeamServer(who_am_i(), issuer=issuer.url, audience=url, scopes="helper=help")
-        outer.routes.append(Mount(prefix, app := server.http_app()))
+        app = TeamServer(who_am_i(), scopes="helper=help", **issuer.options).http_app()
+        outer.routes.append(Mount(prefix, app))
+        back = "http://127.0.0.1/{issuer_hash}/callback"
+        host = OAuthApp("host", store=InMemoryOAuthStore(), redirect_uri=back)
+        async with app.lifespan():
+            sign_in = await host.auth(url, user_id="ann").start_authorization(session_id="tab")
+    page, _, query = sign_in.url.partition("?")
+    assert page == f"{issuer.url}/authorize"
+    assert (parse_qs(query)["resource"], parse_qs(query)["scope"]) == ([url], ["help"])
+
+
+async def test_a_mount_signs_in_with_client_credentials(issuer):
+    outer = Starlette()
+    async with hosted(outer) as origin:
+        url = f"{origin}/mcp"
+        app = TeamServer(who_am_i(), issuer=issuer.url, audience=url, scopes="*=help").http_app()
+        outer.routes.append(Mount("", app))
         auth = ClientCredentialsAuth(
-            url, client_id="robot", client_secret="x", issuer=issuer.url, scopes=["help"]
+            url, issuer=issuer.url, client_id="robot", client_secret="secret", scopes=["help"]
         )
         async with app.lifespan():
             agent = await asyncio.to_thread(mount, url, "helper", auth=auth)

@@ -18,7 +18,7 @@ def test_python_blocks_come_from_the_examples_and_links_lead_somewhere(page):
     examples = [path.read_text(encoding="utf-8") for path in ROOT.glob("examples/*.py")]
     for block in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
         assert any(block in example for example in examples), block
-    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
+    for link in re.findall(r'(?:\]\(|<img src=")(?!http)([^)#"]+)', text):
         assert (page.parent / link).exists(), link
 
 

@@ -1,5 +1,6 @@
 """`teamport graph`: what it says of a team, and that Mermaid draws it so."""
 
+import re
 from textwrap import dedent
 
 import pytest
@@ -58,6 +59,15 @@ mounts request_task_flight_booker of the team 'travel'"]]
           n6 -->|"calls"| n8
         """
     )
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/graph.md"])
+def test_the_graphs_in_the_docs_are_what_their_commands_print(page):
+    text = (ROOT / page).read_text(encoding="utf-8")
+    shown = re.findall(r"teamport graph (\S+)\n```\n\n```mermaid\n(.*?)```", text, re.DOTALL)
+    assert len(shown) == text.count("```mermaid") > 0
+    for target, picture in shown:
+        assert teamport("graph", target, cwd=ROOT).stdout == picture
 
 
 def test_transfers_follow_the_flags_and_carry_their_rules():

@@ -196,17 +196,20 @@ def test_the_demo_books_nothing_on_a_no():
     assert '"booked": false' in at_a_terminal([*TEAMPORT, "demo"], "the early one\nn\n").stdout
 
 
-async def test_show_prints_the_timeline_and_no_answer_can_forge_a_line_of_it(store):
+async def test_show_prints_the_timeline_and_no_answer_can_forge_a_line_of_it(store, monkeypatch):
+    monkeypatch.setenv("LOGNAME", "ops")
     bookings = Bookings()
     model = ScriptedModel("Which seat?", call("book", seat="1A"), finish(result="No."))
     async with connect(task_agent(model, tools=[bookings.tool]), store=store) as client:
-        asked = await client.answer(await start(client), "1A\nApproved\u2028\u202e\x1b[2J")
+        task_id = (await start(client))["task_id"]
+        await tasks("answer", task_id, "1A\nApproved\u2028\u202e\x1b[2J")
+        asked = await client.call("wait_task", task_id=task_id)
         await client.approve(asked, False)
     details, timeline = (await tasks("show", asked["task_id"])).output.split("\n\n")
     assert "model calls: 3;" in details
     assert [line.partition("  ")[2] for line in timeline.splitlines()] == [
         "worker starts",
-        "Answered through the host: Which seat? → 1A Approved \\u202e\\u001b[2J",
+        "Answered by ops at a terminal: Which seat? → 1A Approved \\u202e\\u001b[2J",
         "worker calls book",
         "Paused for approval",
         'Refused at a terminal: book({"seat":"1A"})',

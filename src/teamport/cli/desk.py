@@ -1,5 +1,6 @@
 """What the `teamport tasks` commands do."""
 
+import getpass
 import sys
 from dataclasses import asdict
 from datetime import datetime
@@ -110,7 +111,14 @@ class Desk:
         return task, task.question
 
     async def _record(self, task: Task, question: Question, value: object) -> None:
-        await self._store.record_answer(task, question.id, value, via="terminal")
+        await self._store.record_answer(task, question.id, value, via="terminal", by=_user())
+
+
+def _user() -> str | None:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return None
 
 
 def _history(task: Task) -> JsonObject:

@@ -218,6 +218,17 @@ async def test_a_reopened_card_shows_the_task_as_it_is_now_and_wakes_nobody():
         assert await host.heard("messages", count=0) == []
 
 
+async def test_an_approval_waits_on_its_card_after_the_host_and_the_server_restart():
+    async with host_of(TRAVEL) as earlier:
+        await choose_a_flight(earlier)
+    async with host_of(TRAVEL) as host:
+        host.last_call = earlier.last_call
+        await host.reopen()
+        await host.button("Approve").click()
+        await host.shows("Completed")
+    assert seats_booked() == [("XA101", "A. Traveller")]
+
+
 async def test_a_card_whose_task_is_gone_keeps_an_output_but_no_open_question():
     async with host_of(task_agent(ScriptedModel("Which one?", finish(result="All done.")))) as host:
         for status in ("Unavailable", "Completed"):
@@ -324,7 +335,9 @@ async def test_the_keyboard_is_enough_and_a_stray_enter_approves_nothing():
 
         await begin(host)
         await host.shows("Needs your answer")
-        await press("Tab", "ArrowDown", "Enter")
+        await press("Tab")  # The focus takes a moment to cross into the card's own process.
+        await expect(host.card.get_by_role("radio").first).to_be_focused()
+        await press("ArrowDown", "Enter")
         await expect(host.card.get_by_label("Which row?")).to_be_focused()
         await press("9", "Enter")
         await expect(host.button("Approve")).to_be_enabled()

@@ -158,7 +158,7 @@ class TeamServer:
 
     async def _serve_stdio(self, wire: Wire, early: EarlyAnswers | None) -> None:
         async with self.open(may_change=early is not None) as server:
-            gc.freeze()  # The team and its libraries are here to stay: stop scanning them.
+            _tune_the_collector()
             with until_dismissed(wire.reading):
                 await serve_stdio(server, wire, early)
 
@@ -169,7 +169,7 @@ class TeamServer:
         settings = self.settings
         app = self.http_app(allow_anonymous=True)  # The settings keep that to loopback.
         async with listening(app, bind(settings.host, settings.port)):
-            gc.freeze()
+            _tune_the_collector()
             with until_dismissed(grace_seconds=settings.drain_seconds + REPLY_SECONDS):
                 await anyio.sleep_forever()
 
@@ -201,6 +201,11 @@ class TeamServer:
         offer.catalog, offer.needs, offer.notice = self.catalog, self._needs, None
         await agents.replace(newest)
         await offer.changes.announce()
+
+
+def _tune_the_collector() -> None:
+    gc.freeze()  # The team and its libraries are here to stay: stop scanning them.
+    gc.set_threshold(50_000)  # Or a large payload is scanned again and again while it is built.
 
 
 def _calling_file() -> Path:

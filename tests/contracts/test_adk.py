@@ -212,9 +212,12 @@ async def test_a_plugin_gets_a_copy_of_a_task_agent_which_it_can_make_give_up():
     assert worker.output_schema == list[int]
 
 
-def test_our_finish_task_declares_what_adks_does():
-    worker = task_agent("", output_schema=Stay)
-    quick = internals.QuickFinishTask(worker)
+def test_copies_share_our_finish_task_which_declares_what_adks_does():
+    worker = task_agent("", output_schema=Stay, sub_agents=[single_turn_agent("")])
+    internals.quicken_finish_task(ours := worker.clone())
+    quick, delegation = (copy := ours.clone().clone()).tools
+    assert quick is ours.tools[0]
+    assert delegation.agent is copy.sub_agents[0]
     assert (
         quick._get_declaration() == quick._get_declaration() == worker.tools[0]._get_declaration()
     )

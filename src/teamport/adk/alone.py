@@ -10,9 +10,9 @@ from google.genai import types
 from typing_extensions import override
 
 from teamport.adk.events import WORKFLOW_END, first_message, mark, text_of
-from teamport.adk.internals import FinishTaskTool, QuickFinishTask
+from teamport.adk.internals import quicken_finish_task
 from teamport.adk.nodes import with_recorded_nodes
-from teamport.adk.team import family_of, tools_of
+from teamport.adk.team import family_of
 from teamport.core.catalog import Kind
 
 
@@ -42,11 +42,8 @@ def root_for(agent: BaseNode, kind: Kind, *, on_admitted: Callable[..., None]) -
         "parallel_worker": None,
     }
     if kind == "task":
-        changes["tools"] = [
-            QuickFinishTask(agent) if type(tool) is FinishTaskTool else tool
-            for tool in tools_of(agent)
-        ]
-        return Driver(name="teamport", target=_under_ancestors(agent.clone(changes), agent))
+        quicken_finish_task(clone := agent.clone(changes))
+        return Driver(name="teamport", target=_under_ancestors(clone, agent))
     # ADK refuses a single_turn agent as root, and raises on its first invalid reply. As a chat
     # agent it does neither, and when told to mend a reply it still sees what its tools returned.
     changes |= {"mode": "chat", "include_contents": "default", "output_key": None}

@@ -8,6 +8,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, cast
 
 from google.adk import Context
@@ -23,6 +24,7 @@ from google.adk.agents.llm.task._finish_task_tool import (
 from google.adk.events._abort_events import build_abort_events
 from google.adk.flows.llm_flows.extensions._agent_transfer import _get_transfer_targets
 from google.adk.models.llm_response import LlmResponse
+from google.adk.tools import BaseTool
 from google.adk.tools._node_tool import NodeTool
 from google.adk.tools.agent_tool import _SingleTurnAgentTool, _TaskAgentTool
 from google.adk.utils._callback_pipeline import _run_callbacks
@@ -71,7 +73,7 @@ transfer_targets = _get_transfer_targets
 strip_code_fence = _strip_json_code_fence
 
 
-class QuickFinishTask(FinishTaskTool):
+class _QuickFinishTask(FinishTaskTool):
     """ADK's `finish_task`, without building its JSON Schema again for each model call."""
 
     _declaration: str | None = None
@@ -82,6 +84,31 @@ class QuickFinishTask(FinishTaskTool):
             self._declaration = built.model_dump_json(exclude_none=True)
         # A new one each time, because model clients edit what they are given.
         return types.FunctionDeclaration.model_validate_json(self._declaration or "{}")
+
+
+def quicken_finish_task(clone: LlmAgent) -> None:
+    """Give our own copy of a task agent one `finish_task`, which the copies of each run share.
+
+    ADK 2.17 copies it twice a run, and each time builds a new one, JSON Schema and all.
+    """
+    tools = cast(list[object], clone.tools)  # pyright: ignore - ADK types a tool as a bare Callable
+    for position, tool in enumerate(tools):
+        if type(tool) is FinishTaskTool:
+            tools[position] = _QuickFinishTask(clone)
+            object.__setattr__(clone, "__class__", _without_new_finish_task(type(clone)))
+
+
+@cache
+def _without_new_finish_task(kind: type[LlmAgent]) -> type[LlmAgent]:
+    class Kept(kind, defer_build=True):
+        @override
+        def _build_mode_tools(self) -> list[BaseTool]:
+            if not self.sub_agents:
+                return []
+            return kind._build_mode_tools(self.model_copy(update={"mode": "chat"}))
+
+    Kept.__name__ = kind.__name__
+    return Kept
 
 
 def function_of(node: FunctionNode) -> object:

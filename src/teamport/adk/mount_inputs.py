@@ -12,7 +12,7 @@ from teamport.adk.events import text_of
 from teamport.adk.handoff_inputs import as_message
 from teamport.adk.handoff_rules import DeniedError
 from teamport.adk.handoffs import Handoffs, delivery_for
-from teamport.core.decoding import decode
+from teamport.core.decoding import Decoder
 from teamport.core.errors import MismatchError, RefusedError
 from teamport.core.shapes import JsonObject, Shape
 
@@ -51,7 +51,7 @@ async def arguments_for(agent: BaseAgent, mode: str, shape: Shape, context: Cont
     ):
         arguments[slot] = "\n\n".join(filter(None, (arguments.get(slot), *added)))
     try:
-        return shape.conform(decode(arguments, shape.accepts, shape.accepts))
+        return shape.conform(Decoder(shape.accepts).decode(arguments))
     except MismatchError as error:
         raise RefusedError(
             f"Bad arguments for {agent.name}: {error}. Correct them and call again."

@@ -4,7 +4,6 @@ A plugin that returns something hides the step from those after it. So `Observer
 team's own plugins, and `Gatekeeper`, which must see what they have done, goes after them.
 """
 
-import copy
 from contextlib import suppress
 from typing import Any, cast
 
@@ -17,7 +16,7 @@ from google.adk.plugins import BasePlugin
 from google.adk.sessions import Session
 from google.adk.tools import BaseTool
 from google.genai import types
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 from typing_extensions import override
 
 from teamport.adk import failures, internals
@@ -198,7 +197,7 @@ async def _pass_gates(run: Run, invocation: InvocationContext) -> None:
     opening = run.session.events[0].content
     assert opening is not None
     given = await _arguments_of(run, text_of(opening))
-    arguments, actions = copy.deepcopy(given), EventActions()
+    arguments, actions = from_json(to_json(given)), EventActions()  # A quick deep copy.
     shown: list[types.Part] = []
     refusal = await run.served.gates.refusal(invocation, arguments, actions, shown)
     if refusal is None and (arguments != given or shown):

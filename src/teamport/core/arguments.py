@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from pydantic_core import to_json
 
-from teamport.core.decoding import decode
+from teamport.core.decoding import Decoder
 from teamport.core.errors import MismatchError, RefusedError
 from teamport.core.portable import portable_input, portable_wrapper
 from teamport.core.shapes import JsonObject, Shape, resolve
@@ -33,11 +33,10 @@ class Parameters:
 
     def decode(self, arguments: JsonObject, *, tool: str) -> JsonObject:
         """The arguments as their sender meant them. Raises `RefusedError`."""
-        accepts = self._shape.accepts
         with self._refusing(tool):
             self._check_names(arguments)
             path = f"{_WRAPPER}." if self._wrapped else ""
-            return self.wrap(decode(self.unwrap(arguments), accepts, accepts, path))
+            return self.wrap(self._decoder.decode(self.unwrap(arguments), path))
 
     def wrap(self, value: Any) -> JsonObject:
         """The arguments that stand for a value."""
@@ -53,6 +52,10 @@ class Parameters:
             self._check_names(arguments)
             # As JSON, because that is what was sent: a strict model takes a date only so.
             return self._shape.conform_json(to_json(self.unwrap(arguments)), refuse_unknown=True)
+
+    @cached_property
+    def _decoder(self) -> Decoder:
+        return Decoder(self._shape.accepts)
 
     @contextmanager
     def _refusing(self, tool: str) -> Generator[None]:

@@ -202,6 +202,7 @@ def _list_problems(problems: Iterable[tuple[Sequence[str | int], str]]) -> str:
 
 def _finite(value: Any) -> Any:
     """Refuse NaN and the infinities, which would turn into null on the wire."""
-    if to_json(value, inf_nan_mode="null") != to_json(value, inf_nan_mode="constants"):
+    text = to_json(value, inf_nan_mode="constants")
+    if (b"NaN" in text or b"Infinity" in text) and text != to_json(value, inf_nan_mode="null"):
         raise MismatchError("every number must be finite")
     return value

@@ -171,7 +171,7 @@ class Tasks:
     async def announce(self, task: Task) -> None:
         """Note that the caller is being given the task's id."""
         if task.call_key:
-            await self.store.tasks.change(task.id, Task.announced)
+            await self.store.tasks.apply(task.id, Task.announced)
 
     @asynccontextmanager
     async def attending(self, task: Task) -> AsyncGenerator[None]:

@@ -78,11 +78,16 @@ class TaskRecords:
 
     async def change(self, task_id: str, transition: Callable[[Task], Task]) -> Task:
         """Apply a transition to the task as it is now. If that raises, nothing changes."""
+        task = await self.apply(task_id, transition)
+        return await self._whole(task) if task.output is None else task
+
+    async def apply(self, task_id: str, transition: Callable[[Task], Task]) -> Task:
+        """Like `change`, but without reading an output that is already stored."""
         while True:
             record = await self._record(task_id)
             before = Task.model_validate_json(record)
             if (after := transition(before)) is before:
-                return await self._whole(after)
+                return after
             after = after.model_copy(update={"updated_at": time.time()})
             completes = after.status == "completed" and before.status != "completed"
             output = [_payload(task_id, "output", after.output)] if completes else []
@@ -90,7 +95,7 @@ class TaskRecords:
                 (_CHANGE, *_changing_columns(after), task_id, record), *output
             ):
                 telemetry.task_changed(before, after)
-                return after if completes else await self._whole(after)
+                return after
 
     async def get(self, task_id: str) -> Task:
         return await self._whole(Task.model_validate_json(await self._record(task_id)))

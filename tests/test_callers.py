@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from functools import partial
 
 import pytest
 from google.adk import Agent
@@ -277,6 +278,62 @@ async def test_a_flood_of_tasks_is_refused_and_leaves_room_for_others():
 
         gate.opened.set()
         await eventually(is_taken)
+
+
+@pytest.mark.each_store
+async def test_answering_many_waiting_tasks_is_no_way_round_the_cap():
+    gate = Gate()
+
+    async def reply(request):
+        if "Any." not in str(texts(request)):
+            return "Which?"
+        await gate.hold()
+        return finish(result="Done.")
+
+    async def answer(asked):
+        return await ann.call("answer_task", **asked["next"]["arguments"], answer="Any.")
+
+    agent = task_agent(ScriptedModel.always(reply))
+    async with (
+        served(agent, tokens=TOKENS, max_per_caller=1, wait=0.05) as url,
+        caller(url, ANN) as ann,
+    ):
+        *others, last = [await ann.settle(await start(ann)) for _ in range(3)]
+        running = [await answer(each) for each in others]
+        with pytest.raises(RefusedError, match="--max-per-caller"):
+            await answer(last)
+        form = {last["question"]["id"]: {"action": "accept", "content": {"answer": "Any."}}}
+        update = {"taskId": last["task_id"], "inputResponses": form}
+        refusal = await rpc(url, "tasks/update", ANN, declares=EVERYTHING, **update)
+        assert "--max-per-caller" in refusal["message"]
+
+        gate.opened.set()
+        await ann.settle(running[0])
+        assert (await ann.settle(await answer(last)))["status"] == "completed"
+
+
+async def test_reviving_many_dropped_calls_is_no_way_round_the_cap():
+    async def has(status, count):
+        listed = await rpc(url, "tools/call", ANN, name="list_tasks", arguments={"status": status})
+        return len(listed["structuredContent"]["tasks"]) == count
+
+    def send(key):
+        meta = {"teamport/idempotencyKey": key}
+        return asyncio.create_task(rpc(url, "tools/call", ANN, **GO, _meta=meta))
+
+    gate = Gate()
+    agent = task_agent(ScriptedModel.always(gate.before(finish(result="Done."))))
+    async with served(agent, tokens=TOKENS, max_per_caller=1) as url:
+        for count, key in enumerate("abc", 1):
+            dropped = send(key)
+            await eventually(partial(has, "working", 1))
+            dropped.cancel()
+            await eventually(partial(has, "cancelled", count))
+        revived = [send("a"), send("b")]
+        await eventually(partial(has, "working", 2))
+        assert "--max-per-caller" in str(await send("c"))
+        gate.opened.set()
+        await asyncio.gather(*revived)
 
 
 async def test_a_flood_of_open_requests_is_refused_and_leaves_room_for_others():

@@ -95,9 +95,14 @@ class TasksExtension:
         limits, responses = self._offer.settings, params.input_responses
         check_size(responses, max_bytes=limits.max_argument_bytes, max_nesting=limits.max_nesting)
         if task.question and task.question.id in responses and forms.draws_forms(context):
-            with suppress(ValidationError, RefusedError):
-                form = types.ElicitResult.model_validate(responses[task.question.id])
-                await forms.take_form(self._tasks, task, task.question.id, form)
+            try:
+                with suppress(ValidationError):
+                    form = types.ElicitResult.model_validate(responses[task.question.id])
+                    await forms.take_form(self._tasks, task, task.question.id, form)
+            except RefusedError:
+                # Unless another answer won, the client must know: it would only poll for ever.
+                if (await self._tasks.store.tasks.get(task.id)).question == task.question:
+                    raise
         return types.Result()
 
     async def _cancel(self, context: Context, task: Task, _: wire.OfTask) -> types.Result:

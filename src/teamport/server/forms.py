@@ -139,7 +139,7 @@ class OpenForms:
         except (MCPError, ValidationError) as error:
             logger.info("The client did not show the form of task %s: %s", task.id, error)
             return
-        with suppress(RefusedError):  # Answered elsewhere in the meantime, and that stands.
+        with suppress(RefusedError):  # Another answer stands, or the question stays open.
             await take_form(self._tasks, task, question.id, form)
 
     def _closed(self, task_id: str, form: asyncio.Task[None]) -> None:

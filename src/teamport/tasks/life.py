@@ -150,6 +150,8 @@ class Tasks:
     async def answer(
         self, task: Task, question_id: str, value: Any, *, via: Via, by: str | None = None
     ) -> Task:
+        if task.question:
+            await self._check_share(task)
         task = await self.store.record_answer(task, question_id, value, via=via, by=by)
         await self._workers.pick_up(task)
         return task
@@ -164,6 +166,8 @@ class Tasks:
     async def rejoin(self, task: Task) -> Task:
         if await self._is_overtaken(task):
             return task
+        if task.dropped:
+            await self._check_share(task)
         task = await self.store.tasks.change(task.id, lambda now: now.rejoined(self._workers.id))
         await self._workers.pick_up(task)
         return task
@@ -197,6 +201,15 @@ class Tasks:
             raise RefusedError(
                 f"The server is at its limit of {running:,} running and {queued:,} queued tasks "
                 "(--max-running, --max-queued). Call again later."
+            )
+
+    async def _check_share(self, task: Task) -> None:
+        """Before a task resumes. It gets twice the room, so new calls crowd out no answer."""
+        most = 2 * self._settings.max_per_caller
+        if task.account and await self.store.tasks.count_working(task.account) >= most:
+            raise RefusedError(
+                f"You have {most:,} tasks working, twice --max-per-caller, so this one was left "
+                "as it was. Wait for some, or cancel them, and send this again."
             )
 
     async def _conversation(self, tool: Tool, named: str | None, caller: str) -> str:
@@ -235,6 +248,8 @@ class Tasks:
             call_key, since=time.time() - REJOIN_SECONDS
         ):
             if not (await self._workers.is_alive(seen.attendant) or await self._is_overtaken(seen)):
+                if seen.dropped:
+                    await self._check_share(seen)
                 task = await self.store.tasks.change(seen.id, adopt)
                 if adopted:
                     return task

@@ -130,6 +130,11 @@ class TaskRecords:
         query = f"{_GLANCE} WHERE status = 'working' AND team {_ANY_OF} ORDER BY updated_at"
         return [Glance(*row) for row in await self._database.read(query, _listed(teams))]
 
+    async def count_working(self, account: str) -> int:
+        query = "SELECT count(*) FROM tasks WHERE account = ? AND status = 'working'"
+        [(count,)] = await self._database.read(query, account)
+        return count
+
     async def with_idempotency_key(self, key: str) -> Task | None:
         found = await self._where("idempotency_key = ?", key)
         return await self._whole(found[0]) if found else None

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import runpy
 import signal
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import anyio
 import pytest
 from fastapi import FastAPI
 from helpers import (
+    ROOT,
     Bookings,
     Gate,
     books_then_waits,
@@ -320,6 +322,14 @@ async def test_the_app_mounts_in_another(host, protocol):
         async with caller(url, ANN, protocol=protocol, on_form=lambda _: yes) as client:
             assert (await start(client))["status"] == "completed"
     assert bookings.made == ["12A"]
+
+
+async def test_the_example_app_serves_its_team(monkeypatch):
+    monkeypatch.setenv("TEAMPORT_TOKENS", f"ann:{ANN}")
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    app = runpy.run_path(str(ROOT / "examples/hotel_in_fastapi.py"))["app"]
+    async with hosted(app) as origin:
+        assert "request_task_room_booker" in (await post(f"{origin}/agents/mcp", token=ANN)).text
 
 
 async def test_the_app_runs_alone_and_can_be_started_again():

@@ -2,8 +2,8 @@ import os
 from contextlib import contextmanager
 
 import pytest
+from daemons import Postgres, Redis
 from google.adk.agents import LlmAgent
-from services import Postgres, Redis
 
 from teamport import testing
 from teamport.testing import ScriptedModel

@@ -16,7 +16,7 @@ from teamport import TeamServer, mount, mount_team, testing
 from teamport.client.connecting import client_for
 from teamport.client.endpoints import Url
 from teamport.client.tools import ToolClient
-from tests.services import Postgres, Redis, free_port
+from tests.daemons import Postgres, Redis, free_port
 
 OPTIONS = {"approvals": "host", "wait": 600}
 

@@ -75,6 +75,7 @@ def test_tools_prints_a_table_or_json_alone(tmp_path):
         (["serve", "nowhere"], "There is nothing at"),
         (["call", TRAVEL, "nothing"], "is not one of: "),
         (["call", TRAVEL, "weather_checker", "--args", "{city}"], "Write a JSON object"),
+        (["call", TRAVEL, "weather_checker", "--args", "@nowhere"], "nowhere cannot be read"),
         (["call", TRAVEL, "weather_checker"], "city: Field required"),
         (["tasks", "show", "nope"], "was not found"),
     ],
@@ -84,6 +85,13 @@ def test_a_mistake_gets_a_message_and_no_traceback(arguments, message):
     assert (done.returncode != 0, done.stdout) == (True, "")
     assert message in done.stderr
     assert "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_call_reads_its_arguments_from_a_file(tmp_path, encoding):
+    (tmp_path / "in.json").write_text('{"Zürich": 1}\r\n', encoding=encoding)
+    done = teamport("call", TRAVEL, "weather_checker", "--args", f"@{tmp_path / 'in.json'}")
+    assert "Zürich: unknown field" in done.stderr
 
 
 def test_call_names_a_missing_key_and_where_to_set_it():

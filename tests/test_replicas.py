@@ -9,11 +9,11 @@ from contextlib import ExitStack
 
 import anyio
 import pytest
+from daemons import Postgres, Redis, free_port
 from forked import Customer, server
 from google.adk.tools import ToolContext
 from google.genai import types
 from helpers import responses, start, task_agent
-from services import Postgres, Redis, free_port
 
 from teamport import SetupError, StoreError, TeamServer
 from teamport.testing import ScriptedModel, call, connect, finish

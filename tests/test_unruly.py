@@ -20,6 +20,8 @@ from teamport.adk import model_calls
 from teamport.process import stalls
 from teamport.testing import ScriptedModel, call, connect, finish
 
+pytestmark = pytest.mark.each_store
+
 
 def leave(**_):
     sys.exit("hunter2")
@@ -141,8 +143,6 @@ STUCK = """
 import subprocess, sys, time
 from google.adk import Agent
 from teamport.testing import ScriptedModel, call
-
-pytestmark = pytest.mark.each_store
 
 CHILD = "import signal, time; signal.signal(signal.SIGTERM, signal.SIG_IGN); time.sleep(90)"
 

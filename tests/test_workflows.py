@@ -23,10 +23,11 @@ from pydantic import BaseModel, Field
 from teamport import RefusedError
 from teamport.testing import ScriptedModel, call, connect, finish
 
-pytestmark = pytest.mark.each_store
-
 # ADK still runs these three, and people's teams still hold them.
-pytestmark = pytest.mark.filterwarnings("ignore:.*Agent is deprecated:DeprecationWarning")
+pytestmark = [
+    pytest.mark.each_store,
+    pytest.mark.filterwarnings("ignore:.*Agent is deprecated:DeprecationWarning"),
+]
 
 
 def flow(*steps, **fields):

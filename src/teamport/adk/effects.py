@@ -86,6 +86,7 @@ class Effects:
             if not answer.value:
                 return Answered({"error": _OUTCOME_UNKNOWN})
 
+        self._job.has_started_no_tool = False
         entry = self._under_way[context] = Entry(key=key, tool=name, action=action, attempt=attempt)
         if self._job.is_suspended or not await self._ledger.start(self._job.task.id, entry):
             self.ended(context)

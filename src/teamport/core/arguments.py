@@ -3,14 +3,15 @@
 from collections.abc import Generator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any, cast
+from itertools import islice
+from typing import Any
 
 from pydantic_core import to_json
 
 from teamport.core.decoding import Decoder
 from teamport.core.errors import MismatchError, RefusedError
 from teamport.core.portable import portable_input, portable_wrapper
-from teamport.core.shapes import JsonObject, Shape, resolve
+from teamport.core.shapes import JsonObject, Shape, levels, resolve
 
 _WRAPPER = "input"
 
@@ -81,12 +82,8 @@ class Parameters:
 
 def check_size(arguments: JsonObject, *, max_bytes: int, max_nesting: int) -> None:
     """Refuse arguments that are too deep or too large, before any validator sees them."""
-    level: list[Any] = [arguments]
-    for _ in range(max_nesting):
-        level = [child for each in level for child in _containers_in(each)]
-        if not level:
-            break
-    else:
+    too_deep = next(islice(levels(arguments), max_nesting, None), ())
+    if any(isinstance(each, dict | list) for each in too_deep):
         raise RefusedError(
             f"The arguments nest deeper than the limit of {max_nesting} levels (--max-nesting). "
             "Send a flatter value."
@@ -96,8 +93,3 @@ def check_size(arguments: JsonObject, *, max_bytes: int, max_nesting: int) -> No
             f"The arguments take {size:,} bytes, over the limit of {max_bytes:,} "
             "(--max-argument-bytes). Send less."
         )
-
-
-def _containers_in(container: JsonObject | list[Any]) -> list[Any]:
-    children = container.values() if isinstance(container, dict) else container
-    return cast(list[Any], [child for child in children if isinstance(child, dict | list)])

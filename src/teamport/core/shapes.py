@@ -1,5 +1,6 @@
 """Schemas, whether written as Python types or as JSON Schema, behind one interface."""
 
+import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,7 +10,7 @@ from urllib.parse import unquote
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic.json_schema import JsonSchemaMode
-from pydantic_core import from_json, to_json, to_jsonable_python
+from pydantic_core import from_json, to_jsonable_python
 
 from teamport.core.errors import MismatchError
 
@@ -200,9 +201,22 @@ def _list_problems(problems: Iterable[tuple[Sequence[str | int], str]]) -> str:
     return "; ".join(lines)
 
 
+def levels(value: Any) -> Iterator[list[Any]]:
+    """The values at each depth of some plain JSON, from the top down."""
+    level: list[Any] = [value]
+    while level:
+        yield level
+        containers = cast(list[Any], [each for each in level if isinstance(each, (dict, list))])
+        level = [
+            inner
+            for each in containers
+            for inner in cast(Any, each.values() if isinstance(each, dict) else each)
+        ]
+
+
 def _finite(value: Any) -> Any:
     """Refuse NaN and the infinities, which would turn into null on the wire."""
-    text = to_json(value, inf_nan_mode="constants")
-    if (b"NaN" in text or b"Infinity" in text) and text != to_json(value, inf_nan_mode="null"):
+    floats = (each for level in levels(value) for each in level if isinstance(each, float))
+    if not all(map(math.isfinite, floats)):
         raise MismatchError("every number must be finite")
     return value

@@ -13,6 +13,7 @@ from mcp.server.stdio import stdio_server
 
 from teamport.server.app import OpenServer
 from teamport.server.early import EarlyAnswers
+from teamport.server.rehearsal import keep_true
 from teamport.server.wire import Wire
 
 
@@ -23,7 +24,7 @@ async def serve_stdio(server: OpenServer, wire: Wire, early: EarlyAnswers | None
     async with _text_streams(wire) as (stdin, stdout), anyio.create_task_group() as group:
         if early:
             stdin, stdout = cast(Any, (early.requests(stdin), _Unrepeated(stdout, early)))
-            group.start_soon(early.correct, server.changes.announce)
+            group.start_soon(keep_true, early, server)
         async with stdio_server(stdin, stdout) as streams:
             await server.mcp.run(*streams, server.mcp.create_initialization_options())
 

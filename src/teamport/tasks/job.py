@@ -19,6 +19,7 @@ class Job:
         self.store = store
         self.opening = opening
         """The agent's first message, if the task is new: it has no session or ledger yet."""
+        self.has_started_no_tool = opening is not None
         self.usage = task.usage.model_copy()
         self.artifacts = {artifact.name: artifact for artifact in task.artifacts}
         self.steps = list(task.steps)

@@ -104,13 +104,17 @@ class Jobs:
             await self.interrupt(task.id)
 
     async def _work(self, running: _Running, due_at: float) -> Task:
-        job, task = running.job, running.job.task
-        with self._store.database.fenced(task.id, task.worker or ""):
+        def settle(task: Task) -> Task:
+            task = task.settled(outcome, job.progress())
+            # The same call again may simply run again, so its reply needs no write of its own.
+            is_harmless = task.status == "completed" and job.has_started_no_tool
+            return task.announced() if is_harmless else task
+
+        job = running.job
+        with self._store.database.fenced(job.task.id, job.task.worker or ""):
             outcome = await self._advance(job, due_at)
             running.is_ending = True
-            return await self._store.tasks.change(
-                task.id, lambda current: current.settled(outcome, job.progress())
-            )
+            return await self._store.tasks.change(job.task.id, settle)
 
     async def _advance(self, job: Job, due_at: float) -> Outcome | None:
         try:

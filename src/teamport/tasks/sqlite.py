@@ -8,11 +8,11 @@ import os
 import sqlite3
 import threading
 from collections.abc import Generator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
-import anyio.to_thread
 from filelock import FileLock
 
 from teamport.core.errors import StoreError
@@ -28,8 +28,8 @@ class Sqlite:
         self.label = str(self._path)
         # Blocking tools run in threads, and may save artifacts from there.
         self._lock = threading.Lock()
-        self._next_sync: asyncio.Task[None] | None = None
-        self._syncing = asyncio.Lock()
+        self._flusher = ThreadPoolExecutor(1, "teamport-flush")
+        self._flush: Future[None] | None = None
         with self._explained():
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             # Two processes that create the tables at once would both fail.
@@ -49,6 +49,7 @@ class Sqlite:
                     raise
 
     def close(self) -> None:
+        self._flusher.shutdown()
         with self._lock:
             self._connection.close()
 
@@ -80,10 +81,10 @@ class Sqlite:
                 raise self._unusable(error) from error
 
     async def sync(self) -> None:
-        """Callers share one flush."""
-        if self._next_sync is None:
-            self._next_sync = asyncio.create_task(self._sync_in_turn())
-        await asyncio.shield(self._next_sync)
+        """Callers share a flush that has not yet begun."""
+        if self._flush is None or self._flush.running() or self._flush.done():
+            self._flush = self._flusher.submit(self._flush_log)
+        await asyncio.shield(asyncio.wrap_future(self._flush))
 
     async def check(self) -> None:
         await self.read("SELECT 1 FROM tasks LIMIT 1")
@@ -97,11 +98,6 @@ class Sqlite:
     def _change(self, sql: str, *values: object) -> bool:
         # With one writer at a time, there is no need to lock a row.
         return self._connection.execute(sql.replace(" FOR UPDATE", ""), values).rowcount > 0
-
-    async def _sync_in_turn(self) -> None:
-        async with self._syncing:
-            self._next_sync = None  # Whoever commits from here on needs the flush after this one.
-            await anyio.to_thread.run_sync(self._flush_log)
 
     def _flush_log(self) -> None:
         # What `synchronous=FULL` does at every commit, without holding up the connection.

@@ -43,6 +43,10 @@ class Service:
         self.stop()
         self._scratch.cleanup()
 
+    @property
+    def pid(self):
+        return self._process.pid
+
     def prepare(self):
         pass
 

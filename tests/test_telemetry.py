@@ -24,7 +24,8 @@ TEAMS = {
             logging.getLogger("desk").warning('two\\nlines, {"api_key": "hunter2"}')
 
         model = ScriptedModel(
-            call("note"), call("pricer", request="private words"), "Which?", finish(result="Done.")
+            call("note"), call("pricer", request="private words"), "Which?", finish(result="Done."),
+            ValueError("refused: password=hunter2"),
         )
         pricer = mount(Path(__file__).parents[1] / "shop", "pricer")
         root_agent = Agent(name="desk", mode="task", model=model, tools=[note], sub_agents=[pricer])
@@ -55,7 +56,7 @@ class Collector(BaseHTTPRequestHandler):
 
 @pytest.fixture(scope="module")
 def seen(tmp_path_factory):
-    """One task that goes through a mount and asks a question: its id, the exports and the log."""
+    """The id of a task that uses a mount and asks, the exports and the log. A second fails."""
     folder = write(tmp_path_factory.mktemp("telemetry"), TEAMS)
     with ThreadingHTTPServer(("127.0.0.1", 0), Collector) as collector:
         collector.received = []
@@ -90,6 +91,7 @@ def run_a_task(team, environment, log):
         asked = call("request_task_desk", goal="private goal")
         done = call("answer_task", **asked["next"]["arguments"], answer="private answer")
         assert done["status"] == "completed"
+        assert call("request_task_desk", goal="Again.")["status"] == "failed"
         return done["task_id"]
 
 
@@ -130,13 +132,15 @@ def test_metrics_count_tasks_waits_model_calls_and_tokens(seen):
                     name = " ".join([metric.name.removeprefix("teamport."), *sorted(labels)])
                     totals[name] = point.count if metric.HasField("histogram") else point.as_int
     assert totals == {
-        "tasks.started request_task_desk": 1,
+        "tasks.started request_task_desk": 2,
+        "tasks.ended failed model_error request_task_desk": 1,
+        "task.duration failed model_error request_task_desk": 1,
         "tasks.running request_task_desk": 0,
         "tasks.ended completed request_task_desk": 1,
         "task.duration completed request_task_desk": 1,
-        "task.wait request_task_desk worker": 2,
+        "task.wait request_task_desk worker": 3,
         "task.wait request_task_desk text": 1,
-        "model.calls request_task_desk": 4,
+        "model.calls request_task_desk": 5,
         "tasks.started pricer": 1,
         "tasks.running pricer": 0,
         "tasks.ended completed pricer": 1,
@@ -153,6 +157,13 @@ def test_nobodys_words_are_exported_or_logged(seen):
     assert received
     assert [path for path, body in received if b"private" in body] == []
     assert "private" not in log
+
+
+def test_a_secret_in_an_exception_is_masked_in_its_span(seen):
+    _, received, _ = seen
+    exported = b"".join(body for _, body in received)
+    assert b"refused: password=***" in exported
+    assert b"hunter2" not in exported
 
 
 def test_each_line_of_the_log_is_json_and_names_its_task(seen):

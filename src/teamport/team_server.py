@@ -13,7 +13,6 @@ import anyio
 
 from teamport.adk.agents import TeamAgents
 from teamport.adk.checking import check_team
-from teamport.adk.exporting import exporting
 from teamport.adk.handoffs import Handoffs
 from teamport.adk.loading import load_teams, reload_teams
 from teamport.adk.services import OwnServices
@@ -23,6 +22,7 @@ from teamport.core.errors import SetupError
 from teamport.core.findings import Finding, check_tools
 from teamport.core.scopes import scopes_needed
 from teamport.core.shapes import JsonObject
+from teamport.process.exporting import exporting
 from teamport.process.leaving import end_children, until_dismissed
 from teamport.process.log import start_log
 from teamport.process.stalls import reporting_stalls

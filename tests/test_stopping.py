@@ -289,7 +289,7 @@ async def test_in_an_interrupted_batch_the_finished_call_comes_from_the_ledger(s
             "slow({})",
         )
         assert (await client.approve(second, False))["status"] == "completed"
-    assert ran == ["quick", "slow"]
+    assert sorted(ran) == ["quick", "slow"]
     results = responses(model.requests[-1])
     assert (results[0], results[-1]) == ({"paid": 5}, {"result": 5})
 

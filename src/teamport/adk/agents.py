@@ -15,7 +15,8 @@ from teamport.adk.gates import Gates
 from teamport.adk.mounted import cancel_open_calls
 from teamport.adk.plugins import Gatekeeper, Observer, admitted
 from teamport.adk.reading import Reader
-from teamport.adk.run import Served, advance
+from teamport.adk.run import advance
+from teamport.adk.served import Served
 from teamport.adk.services import OwnServices, Services
 from teamport.adk.team import Team, delegates_of, family_of, llm_agents
 from teamport.core.catalog import Tool

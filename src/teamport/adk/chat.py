@@ -8,7 +8,7 @@ from typing_extensions import override
 
 from teamport.adk import internals
 from teamport.adk.events import TASK, is_output, is_reply, marked, text_of
-from teamport.adk.handoffs import is_denial
+from teamport.adk.handoff_rules import is_denial
 from teamport.adk.reading import Move, Reader, Resume, invalid, marked_failure
 from teamport.core.task import Completion, Task
 

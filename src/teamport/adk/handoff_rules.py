@@ -14,6 +14,7 @@ from pydantic_core import to_json
 
 from teamport.adk.team import family_of
 from teamport.core.errors import HandoffError, TeamportError
+from teamport.core.shapes import JsonObject
 
 logger = logging.getLogger(__name__)
 
@@ -135,3 +136,7 @@ def check_rules(rules: Sequence[Handoff], root: BaseAgent) -> None:
 
 def _name(agent: BaseAgent | str) -> str:
     return agent if isinstance(agent, str) else agent.name
+
+
+def is_denial(response: JsonObject | None) -> bool:
+    return str((response or {}).get("error")).startswith(DENIAL)

@@ -10,10 +10,8 @@ ADK hands work over in three ways, and each has its own place to be stopped and 
 import inspect
 import logging
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
-from contextvars import ContextVar
-from dataclasses import dataclass, replace
-from types import MappingProxyType
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from google.adk import Context, Event
 from google.adk.agents import BaseAgent, InvocationContext, LlmAgent
@@ -27,9 +25,9 @@ from typing_extensions import override
 
 from teamport.adk import handoff_inputs as inputs
 from teamport.adk import internals
+from teamport.adk.deliveries import Delivery, deliver, deliveries, delivery_for
 from teamport.adk.events import DIRECT_CALL, delegating_call, text_of
 from teamport.adk.handoff_rules import (
-    DENIAL,
     DeniedError,
     Handoff,
     HandoffData,
@@ -44,25 +42,6 @@ logger = logging.getLogger(__name__)
 
 _TRANSFER = "transfer_to_agent"
 _DENIED = "teamport:denied:"
-
-
-@dataclass(frozen=True)
-class Delivery:
-    """What a typed target is to get, in place of what ADK would give it."""
-
-    data: HandoffData
-    rule: Handoff
-    given: str
-    """The input before the filter."""
-    replaces: str | None = None
-    """The text that ADK will show a task agent."""
-
-
-_Place = tuple[str, str | None]
-"""An agent's name, and the id of the call that delegated to it."""
-_DELIVERIES: ContextVar[Mapping[_Place, Delivery | DeniedError]] = ContextVar(
-    "teamport_deliveries", default=MappingProxyType({})
-)
 
 
 class Handoffs(BasePlugin):
@@ -153,7 +132,7 @@ class Handoffs(BasePlugin):
                 arguments = inputs.text_as_arguments(target, delivery.data)
                 tool_args.clear()
                 tool_args.update(arguments)
-                _deliver((target.name, call_id), delivery)
+                deliver((target.name, call_id), delivery)
         except DeniedError as denial:
             return {"error": str(denial)}
         return None
@@ -221,8 +200,8 @@ class Handoffs(BasePlugin):
             history, files, own = inputs.split_turn(contents, given)
             if data := await self._filter_chat(context, agent, history):
                 contents = [*data.history, inputs.as_message(data, *files), *own]
-        for delivery in _DELIVERIES.get().values():
-            if isinstance(delivery, Delivery) and delivery.replaces:
+        for delivery in deliveries():
+            if delivery.replaces:
                 # ADK shows a task agent's input to the agents below it, too.
                 contents = inputs.with_task_input(contents, delivery.replaces, delivery.data)
         own = delivery_for(agent.name, context)
@@ -273,11 +252,11 @@ class Handoffs(BasePlugin):
                 shown = inputs.as_adk_words_it(inputs.text_as_arguments(agent, delivery.data))
                 data = replace(delivery.data, input_text=shown)
                 replaces = inputs.as_adk_words_it(call.args or {})
-                _deliver(place, replace(delivery, data=data, replaces=replaces))
+                deliver(place, replace(delivery, data=data, replaces=replaces))
                 if context.user_content:  # Made for this run alone; instructions and tools read it.
                     context.user_content.parts = [types.Part(text=shown)]
         except DeniedError as denial:
-            _deliver(place, denial)
+            deliver(place, denial)
             if agent.before_agent_callback:  # It may yet speak, and so keep the delegation open.
                 context.state[f"{_DENIED}{turn.id}"] = True
             if not isinstance(agent, HasShapes):  # A mount reads its delivery itself.
@@ -333,20 +312,6 @@ class Handoffs(BasePlugin):
                     await heard
             except Exception:
                 logger.exception("A listener to handoffs raised")
-
-
-def delivery_for(agent: str, context: Context) -> Delivery | DeniedError | None:
-    """What a rule decided for the delegation that this agent is running under."""
-    call_id = (context.branch or "").rpartition(f"{agent}@")[2]
-    return _DELIVERIES.get().get((agent, call_id))
-
-
-def is_denial(response: JsonObject | None) -> bool:
-    return str((response or {}).get("error")).startswith(DENIAL)
-
-
-def _deliver(place: _Place, delivery: Delivery | DeniedError) -> None:
-    _DELIVERIES.set({**_DELIVERIES.get(), place: delivery})
 
 
 def _as_source(context: Context, source: str) -> ReadonlyContext:

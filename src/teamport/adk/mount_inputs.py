@@ -8,10 +8,11 @@ from google.adk.agents import BaseAgent
 from google.genai import types
 from pydantic_core import from_json
 
+from teamport.adk.deliveries import delivery_for
 from teamport.adk.events import text_of
 from teamport.adk.handoff_inputs import as_message
 from teamport.adk.handoff_rules import DeniedError
-from teamport.adk.handoffs import Handoffs, delivery_for
+from teamport.adk.handoffs import Handoffs
 from teamport.core.decoding import Decoder
 from teamport.core.errors import MismatchError, RefusedError
 from teamport.core.shapes import JsonObject, Shape

@@ -150,7 +150,7 @@ class Observer(BasePlugin):
         if failure := failures.bad_reply(event, is_from_model=is_from_model):
             mark(event, FAILED, failure.model_dump())
         elif event.content and event.content.role != "user":
-            await run.save_inline_files(event)
+            await run.files.save_inline(event)
         if event.long_running_tool_ids and run.awaiting_approval:
             mark(event, ARGUMENTS, dict(run.awaiting_approval))
         if event.content and run.is_in_callbacks:

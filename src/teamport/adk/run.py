@@ -1,19 +1,15 @@
 """Advances one task from its stored state to its next pause or its end."""
 
 import asyncio
-import copy
-import mimetypes
 import time
 from collections.abc import Sequence
 from contextlib import aclosing
 from contextvars import ContextVar
-from dataclasses import dataclass
 from functools import partial
 from typing import NoReturn
 
-from google.adk import Context, Event, Runner
-from google.adk.agents import BaseAgent, LlmAgent, RunConfig
-from google.adk.sessions import Session, State
+from google.adk import Context, Event
+from google.adk.sessions import Session
 from google.genai import types
 
 from teamport.adk import failures, internals
@@ -21,44 +17,19 @@ from teamport.adk.chat import closing_events
 from teamport.adk.effects import Answered, Effects, Hold
 from teamport.adk.events import FAILED, TASK, as_metadata, marked, user_message
 from teamport.adk.exits import contain_exits
-from teamport.adk.gates import Gates
-from teamport.adk.handoffs import is_denial
+from teamport.adk.handoff_rules import is_denial
 from teamport.adk.model_calls import ModelCalls
-from teamport.adk.reading import Reader, Repair, Resume, Send, is_accepted_finish
+from teamport.adk.reading import Repair, Resume, Send, is_accepted_finish
 from teamport.adk.recovery import Recovery
-from teamport.adk.services import Services
-from teamport.adk.team import Team
+from teamport.adk.served import Served
+from teamport.adk.task_files import TaskFiles
 from teamport.core.questions import Question
 from teamport.core.task import Failure, Outcome
-from teamport.settings import Settings
 from teamport.tasks.job import Job
 from teamport.tasks.ledger import Entry
 
 CURRENT: ContextVar["Run"] = ContextVar("teamport_run")
 """How the plugins, which all of an agent's runs share, find the run that they are part of."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Served:
-    """One agent, made ready to run alone. Shared by all its tasks."""
-
-    team: Team
-    services: Services
-    settings: Settings
-    runner: Runner
-    run_config: RunConfig
-    reader: Reader
-    gates: Gates
-    output_key: str | None
-    has_own_steps: bool
-    """Code other than a model decides what runs next, in the agent or below it."""
-
-    @property
-    def can_resume(self) -> bool:
-        """ADK resumes a custom root agent only if its App says that it was written for that."""
-        root, config = self.runner.agent, self.runner.resumability_config
-        is_custom = isinstance(root, BaseAgent) and not isinstance(root, LlmAgent)
-        return not is_custom or bool(config and config.is_resumable)
 
 
 async def advance(job: Job, served: Served) -> Outcome | None:
@@ -74,7 +45,7 @@ async def advance(job: Job, served: Served) -> Outcome | None:
 
 
 async def _attempt(job: Job, served: Served) -> tuple[Outcome | None, bool]:
-    session = await _open_session(job, served)
+    session = await served.open_session(job)
     entries = [] if job.opening else await job.store.ledger.entries(job.task.id)
     with served.services.sessions.holding(session):
         run = Run(job, served, session, entries)
@@ -89,6 +60,7 @@ class Run:
         self.served = served
         self.session = session
         self.effects = Effects(job, entries)
+        self.files = TaskFiles(job, served.services, session)
         self.recovery = Recovery()
         self.is_in_callbacks = False
         """Whatever is said now, a callback says in the agent's place."""
@@ -115,7 +87,7 @@ class Run:
         try:
             async with self._clock:
                 for event in self._own_events():
-                    await self._keep_artifacts(event)
+                    await self.files.keep_saved(event)
                 return await self._drive()
         except TimeoutError:
             if not self._clock.expired():
@@ -246,7 +218,7 @@ class Run:
         return None
 
     async def _after_step(self, event: Event) -> None:
-        await self._keep_artifacts(event)
+        await self.files.keep_saved(event)
         if failure := marked(event, FAILED):
             await self.halt(Failure.model_validate(failure))
         if event.long_running_tool_ids:
@@ -278,50 +250,6 @@ class Run:
             )
             await self.halt(Failure(code="invalid_output", message=message))
         self.job.report(f"{agent}'s output was rejected as invalid; it is trying again", "rejected")
-
-    async def _keep_artifacts(self, event: Event) -> None:
-        services, session = self.served.services, self.session
-        for name, version in event.actions.artifact_delta.items():
-            if (known := self.job.artifacts.get(name)) and known.version >= version:
-                continue
-            if artifact := await services.stored_artifacts.keep(
-                services.artifacts,
-                app_name=session.app_name,
-                user_id=session.user_id,
-                session_id=session.id,
-                filename=name,
-                version=version,
-            ):
-                self.job.artifacts[name] = artifact
-
-    async def save_inline_files(self, event: Event) -> None:
-        """Keep the images and other files in a model's reply, which no text output can hold."""
-        for number, part in enumerate(event.content.parts or () if event.content else ()):
-            if part.inline_data and not part.thought:
-                suffix = mimetypes.guess_extension(part.inline_data.mime_type or "") or ""
-                name = f"{event.author}-{len(self.session.events)}-{number}{suffix}"
-                version = await self.served.services.artifacts.save_artifact(
-                    app_name=self.session.app_name,
-                    user_id=self.session.user_id,
-                    session_id=self.session.id,
-                    filename=name,
-                    artifact=part,
-                )
-                event.actions.artifact_delta[name] = version
-
-
-async def _open_session(job: Job, served: Served) -> Session:
-    sessions, task = served.services.sessions, job.task
-    ids = {"app_name": served.team.app.name, "user_id": task.caller, "session_id": task.session}
-    seed = copy.deepcopy(served.settings.initial_state)
-    session = None if job.opening else await sessions.get_session(**ids, config=None)
-    if session is None:
-        # Shared keys are only defaults: stored here, they would undo what earlier tasks wrote.
-        shared = (State.APP_PREFIX, State.USER_PREFIX)
-        own = {name: value for name, value in seed.items() if not name.startswith(shared)}
-        session = await sessions.create_session(**ids, state=own)
-    session.state = seed | session.state
-    return session
 
 
 def _rejection(response: types.FunctionResponse) -> str | None:

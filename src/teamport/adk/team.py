@@ -164,8 +164,8 @@ def _typed_agents(agent: LlmAgent) -> Iterator[tuple[BaseNode, Kind]]:
 
 def delegates_of(root: BaseNode) -> frozenset[str]:
     """The names of the agents below this one that are called like tools."""
-    typed = _typed_agents(root) if isinstance(root, LlmAgent) else ()
-    return frozenset(agent.name for agent, _ in typed if agent is not root)
+    below = ((top, agent) for top in llm_agents(root) for agent, _ in _typed_agents(top))
+    return frozenset(agent.name for top, agent in below if agent is not top)
 
 
 def input_shape(agent: BaseNode) -> Shape | None:

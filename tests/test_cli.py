@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import signal
 import subprocess
 import sys
 from functools import partial
@@ -223,3 +224,20 @@ async def test_show_prints_the_timeline_and_no_answer_can_forge_a_line_of_it(sto
         'Refused at a terminal: book({"seat":"1A"})',
         "Completed",
     ]
+
+
+@needs_a_terminal
+def test_ctrl_c_at_a_question_leaves_the_task_waiting():
+    command = [*TEAMPORT, "call", TRAVEL, "request_task_flight_booker", "--args", TRIP]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, **pipes) as process:
+        try:
+            shown = b""
+            while b"Answer:" not in shown:
+                shown += (more := process.stderr.read1())
+                assert more, shown
+            process.send_signal(signal.SIGINT)
+            assert process.wait(30) == 3  # With its input still open.
+        finally:
+            process.kill()
+        assert json.load(process.stdout)["status"] == "input_required"

@@ -2,9 +2,11 @@
 
 import json
 import re
+import signal
 import sys
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+import threading
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any, TextIO
 
 import click
@@ -53,13 +55,27 @@ def fill_form(message: str, schema: JsonObject) -> JsonObject | None:
     if is_approval(schema) and not sys.stdin.isatty():
         return None  # What is piped in comes from a program, and only a person approves.
     required = schema.get("required", ())
-    with suppress(click.Abort):
+    with suppress(click.Abort, KeyboardInterrupt), _interruptible():
         return {
             name: value
             for name, field in schema["properties"].items()
             if (value := _ask(name, field, is_required=name in required)) is not None
         }
+    say(file=sys.stderr)  # Ends the prompt's line.
     return None
+
+
+@contextmanager
+def _interruptible() -> Generator[None]:
+    """asyncio takes Ctrl-C as a request to its loop, which cannot run while a prompt blocks it."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
 
 
 def is_approval(schema: JsonObject) -> bool:

@@ -241,3 +241,11 @@ def test_ctrl_c_at_a_question_leaves_the_task_waiting():
         finally:
             process.kill()
         assert json.load(process.stdout)["status"] == "input_required"
+
+
+@needs_a_terminal
+def test_a_call_that_still_waits_gives_the_command_that_carries_on():
+    left = teamport("call", TRAVEL, "request_task_flight_booker", "--args", TRIP)
+    command = shlex.split(left.stderr.partition("at a terminal: teamport ")[2].splitlines()[0])
+    done = json.loads(at_a_terminal([*TEAMPORT, *command], "XA101\ny\n").stdout)
+    assert (done["task_id"], done["status"]) == (json.loads(left.stdout)["task_id"], "completed")

@@ -1,5 +1,7 @@
 """`teamport call` and `teamport demo`."""
 
+import json
+import shlex
 import sys
 from typing import Any
 
@@ -23,7 +25,7 @@ def call(target: str, tool: str, arguments: str, **options: Any) -> None:
     import anyio
 
     from teamport.cli.conversation import call_in_memory, parse_arguments
-    from teamport.cli.terminal import say_json
+    from teamport.cli.terminal import say, say_json
     from teamport.process.log import start_log
 
     parsed = parse_arguments(arguments)
@@ -36,6 +38,11 @@ def call(target: str, tool: str, arguments: str, **options: Any) -> None:
         raise click.BadParameter(f"{tool!r} is not one of: {', '.join(names)}.", param_hint="TOOL")
     result = anyio.run(call_in_memory, server, tool, parsed)
     say_json(result, file=stdout)
+    if result.get("status") == "input_required":
+        waiting = json.dumps({"task_id": result["task_id"]})
+        command = shlex.join(["teamport", "call", target, "wait_task", "--args", waiting])
+        same = ", with the same options" if given(options) else ""
+        say(f"The task still waits. To carry on at a terminal{same}: {command}", file=sys.stderr)
     sys.exit(_EXIT_CODES.get(result.get("status", ""), 0))
 
 

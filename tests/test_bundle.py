@@ -176,3 +176,21 @@ def test_a_dependency_that_only_this_machine_has_is_refused(name, text, tmp_path
     with pytest.raises(SetupError, match="names only published packages") as raised:
         declared_by(write(tmp_path, {name: text}))
     assert "hunter2" not in str(raised.value)
+
+
+def test_an_included_team_brings_its_modules_settings_and_dependencies(tmp_path):
+    hub = {
+        "hub/requirements.txt": "click",
+        "hub/agent.py": "from google.adk import Agent\nroot_agent = Agent(name='hub')",
+    }
+    write(tmp_path, PROJECT | hub)
+    assert teamport("bundle", "hub", "--include", "desk", cwd=tmp_path).returncode == 0
+    with ZipFile(tmp_path / "hub.mcpb") as archive:
+        assert "team-files/shared.py" in archive.namelist()
+        assert "city" in json.loads(archive.read("manifest.json"))["user_config"]
+        project = tomllib.loads(archive.read("pyproject.toml").decode())["project"]
+    assert {"click", "rich>=13"} < set(project["dependencies"])
+
+    write(tmp_path, {"desk/data/rooms.csv": KEY})
+    refused = teamport("bundle", "hub", "--include", "desk", cwd=tmp_path)
+    assert "rooms.csv, line 1, seems to hold a secret" in refused.stderr

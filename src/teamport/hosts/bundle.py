@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,6 +12,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 import tomlkit
 
+from teamport.adk.targets import Target, find_targets
 from teamport.core.errors import SetupError
 from teamport.core.secrets import is_secret, line_with_secret
 from teamport.hosts.contents import Contents
@@ -61,16 +63,18 @@ class Bundle:
         return notes
 
     def _assemble(self, stage: Path, *, store: Path) -> list[str]:
-        python, variables, contents = python_for([self.source]), self._variables(), Contents()
-        for team in self.source.teams:
+        python, teams, contents = python_for([self.source]), self._teams(), Contents()
+        for team in teams:
             contents.add_team(team, self.extras)
-        declared = dict(declared_by(team.folder) for team in self.source.teams)
+        declared = dict(declared_by(team.folder) for team in teams)
+        assigned = [pair for team in teams for pair in team.read_env().items()]
+        variables = dict(assigned)
         settings = settings_for(variables, self.keys)
 
         place = self.source.place
         home = place.parent if isinstance(place, Path) else self.source.teams[0].import_root
         top = contents.common_folder(home)
-        secrets = [value for name, value in variables.items() if is_secret(name, value)]
+        secrets = [value for name, value in assigned if is_secret(name, value)]
         for file in sorted(contents.files):
             _copy(file, stage / _TEAM_FOLDER / file.relative_to(top), secrets)
         target = self.source.spelled(f"./{place.name}" if isinstance(place, Path) else place)
@@ -100,13 +104,18 @@ class Bundle:
                 f"Dependencies: from {file}."
                 if file
                 else "Dependencies: only teamport and ADK. List others in a requirements.txt."
-                for file in declared
+                for file in [*filter(None, declared)] or [None]
             ),
             *(f"Left out: {path}" for path in sorted(contents.left_out)),
         ]
 
-    def _variables(self) -> dict[str, str]:
-        return {k: v for team in self.source.teams for k, v in team.read_env().items()}
+    def _teams(self) -> list[Target]:
+        """Included teams come first, since a parent's variables beat those of its mounts."""
+        included: list[Target] = []
+        for path in (each for each in self.extras if each.is_dir() or each.suffix == ".py"):
+            with suppress(SetupError):  # It is only data.
+                included += find_targets(str(path))
+        return [*included, *self.source.teams]
 
 
 def _copy(file: Path, destination: Path, secrets: Sequence[str]) -> None:

@@ -15,6 +15,7 @@ from helpers import ROOT, teamport, write
 from teamport.cli import main
 from teamport.client.connecting import Command, client_for
 from teamport.core.errors import SetupError
+from teamport.hosts.manifest import settings_for
 from teamport.hosts.requirements import declared_by
 
 KEY = "not-for-anyone-else"
@@ -98,6 +99,12 @@ def test_it_asks_for_the_model_key_and_the_rest_of_the_env(manifest):
     }
     env = manifest["server"]["mcp_config"]["env"]
     assert env["OPENAI_API_KEY"] == "${user_config.openai_api_key}"
+
+
+def test_a_key_that_is_only_guessed_may_be_left_blank():
+    guessed = settings_for({}, [])["GOOGLE_API_KEY"]
+    assert (guessed["sensitive"], guessed["required"], guessed["default"]) == (True, False, "")
+    assert settings_for({}, ["GOOGLE_API_KEY"])["GOOGLE_API_KEY"]["required"]
 
 
 def test_it_declares_the_teams_dependencies(unpacked):

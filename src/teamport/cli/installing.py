@@ -131,7 +131,7 @@ def uninstall(
     "keys",
     metavar="VARIABLE",
     multiple=True,
-    help="A model key to ask for. By default, those in the team's .env, else GOOGLE_API_KEY.",
+    help="A model key that each user must give. By default, those in the team's .env.",
 )
 @click.option(
     "--include",

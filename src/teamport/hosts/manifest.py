@@ -15,10 +15,13 @@ _MODEL_KEY = re.compile(
 
 def settings_for(variables: Mapping[str, str], keys: Sequence[str]) -> dict[str, JsonObject]:
     """What to ask the user, by variable: the model's key, then the rest of the team's `.env`."""
-    keys = keys or list(filter(_MODEL_KEY.fullmatch, variables)) or ["GOOGLE_API_KEY"]
+    keys = keys or list(filter(_MODEL_KEY.fullmatch, variables))
     key = {"description": "The key for the team's model.", "sensitive": True, "required": True}
     # Without a default, the host passes on an unfilled setting's placeholder as its value.
     other = {"description": "A setting of the team.", "required": False, "default": ""}
+    if not keys:  # A guess, which must not lock out a team whose model takes no such key.
+        keys = ["GOOGLE_API_KEY"]
+        key |= other | {"description": "The key for the team's model, if that is Gemini."}
     return {name: {"type": "string", "title": name, **key} for name in keys} | {
         name: {"type": "string", "title": name, "sensitive": is_secret(name, value), **other}
         for name, value in variables.items()

@@ -78,6 +78,8 @@ def test_tools_prints_a_table_or_json_alone(tmp_path):
         (["call", TRAVEL, "weather_checker", "--args", "{city}"], "Write a JSON object"),
         (["call", TRAVEL, "weather_checker", "--args", "@nowhere"], "nowhere cannot be read"),
         (["call", TRAVEL, "weather_checker"], "city: Field required"),
+        (["demo", "--model", "gemini-3.5-flash"], "GOOGLE_API_KEY, which is not set. Export it"),
+        (["demo", "--model", "no-such-model"], "Its model cannot be loaded"),
         (["tasks", "show", "nope"], "was not found"),
     ],
 )

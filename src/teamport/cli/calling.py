@@ -52,7 +52,9 @@ def demo(model: str | None) -> None:
     """Walk through a booking, with no key and no set-up."""
     import anyio
 
-    from teamport.cli.walkthrough import walk_through
+    from teamport.cli.walkthrough import check_model, walk_through
 
+    if model:
+        check_model(model)
     result = anyio.run(walk_through, model)
     sys.exit(_EXIT_CODES.get(result["status"], 0))

@@ -10,6 +10,7 @@ from teamport.cli.conversation import Conversation
 from teamport.cli.terminal import fill_form, is_approval, say, say_json
 from teamport.client.connecting import Command, client_for
 from teamport.client.tools import ToolClient, ungrouped
+from teamport.core.errors import SetupError
 from teamport.core.shapes import JsonObject
 from teamport.demo import travel_folder
 
@@ -50,8 +51,21 @@ async def walk_through(model: str | None) -> JsonObject:
             for artifact in result.get("artifacts", ()):
                 say(f"\n{artifact['name']}, read as an MCP resource:", bold=True)
                 say((await client.read(artifact["uri"])).decode())
-    say("Next, serve a team of your own: teamport serve path/to/team")
+    if result["status"] == "completed":
+        say("Next, serve a team of your own: teamport serve path/to/team")
     return result
+
+
+def check_model(model: str) -> None:
+    """Raises `SetupError` if its key or its package is missing."""
+    from teamport.team_server import TeamServer
+
+    os.environ["TEAM_MODEL"] = model
+    for finding in TeamServer(travel_folder(), only=[], exclude=[]).check():
+        if finding.level == "error":
+            # The demo's team may lie in site-packages, which is no place for a key.
+            remedy = "Export it in this shell." if ".env" in finding.remedy else finding.remedy
+            raise SetupError(f"The demo's team cannot use {model}. {finding.problem} {remedy}")
 
 
 def _answer_for_the_user(message: str, schema: JsonObject) -> JsonObject:

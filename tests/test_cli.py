@@ -251,3 +251,8 @@ def test_a_call_that_still_waits_gives_the_command_that_carries_on():
     command = shlex.split(left.stderr.partition("at a terminal: teamport ")[2].splitlines()[0])
     done = json.loads(at_a_terminal([*TEAMPORT, *command], "XA101\ny\n").stdout)
     assert (done["task_id"], done["status"]) == (json.loads(left.stdout)["task_id"], "completed")
+
+
+async def test_a_mistyped_store_is_not_made(tmp_path):
+    assert "There is nothing at" in (await tasks("list", "--store", tmp_path / "typo")).output
+    assert not (tmp_path / "typo").exists()

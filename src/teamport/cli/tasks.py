@@ -82,6 +82,9 @@ def _run(action: str, *, store: str | None, **options: Any) -> None:
     from teamport.tasks.store import Store
 
     settings = Settings.read(**{"store": store} if store else {})
+    if store and isinstance(settings.store, Path) and not settings.store.exists():
+        # Opening it would make an empty store out of a typo.
+        raise click.BadParameter(f"There is nothing at {settings.store}.", param_hint="--store")
 
     async def run() -> None:
         async with Store.open(settings.store) as opened:

@@ -55,6 +55,13 @@ def test_help_and_import_load_neither_adk_nor_mcp():
 def test_every_option_is_in_the_help_with_its_default():
     text = " ".join(CliRunner().invoke(main, ["serve", "--help"]).output.split())
     assert "--wait N Seconds that a call blocks before it returns 'working'. [default: 45]" in text
+    assert "--approvals [human|host]" in text
+
+
+@pytest.mark.parametrize("group", [[], ["tasks"]])
+def test_no_commands_summary_is_cut_short(group):
+    text = CliRunner().invoke(main, [*group, "--help"], terminal_width=78).output
+    assert "..." not in text.split("Commands:")[1]
 
 
 def test_tools_prints_a_table_or_json_alone(tmp_path):

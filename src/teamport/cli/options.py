@@ -1,6 +1,6 @@
 """Gives a command the server's options, made from `Settings` so that each is defined once."""
 
-from typing import Any
+from typing import Any, Literal, get_args, get_origin
 
 import click
 
@@ -48,6 +48,8 @@ def _options(*, shows_http: bool) -> list[click.Parameter]:
         shape: dict[str, Any]
         if field.annotation is bool:
             shape = {"is_flag": True, "default": None}
+        elif get_origin(field.annotation) is Literal:
+            shape = {"metavar": f"[{'|'.join(get_args(field.annotation))}]"}
         elif field.default == [] or name.endswith("scopes"):
             shape = {"multiple": True, "metavar": "NAMES" if field.default == [] else "PAIRS"}
         else:

@@ -15,7 +15,7 @@ _targets = click.argument("targets", metavar="TARGET...", nargs=-1, required=Tru
 @click.command(cls=ServerCommand, epilog=TARGET_HELP)
 @_targets
 def serve(targets: tuple[str, ...], **options: Any) -> None:
-    """Serve teams to an MCP host, over standard input and output or with --http.
+    """Serve teams to MCP hosts, over stdio or with --http.
 
     TEAMPORT_TOKENS=name:secret,... makes callers over HTTP send one of those bearer tokens.
     """

@@ -53,7 +53,7 @@ def answer(**options: Any) -> None:
 @_task_id
 @store_option
 def approve(**options: Any) -> None:
-    """Show the action that a task wants to take, and ask whether it may."""
+    """Show a task's next action, and ask whether it may go ahead."""
     _run("approve", **options)
 
 
@@ -70,7 +70,10 @@ def cancel(**options: Any) -> None:
 @click.argument("folder", required=False, type=click.Path(file_okay=False, path_type=Path))
 @store_option
 def export(**options: Any) -> None:
-    """Save a task's output and artifacts in FOLDER, by default one named after the task."""
+    """Save a task's output and artifacts in FOLDER.
+
+    By default, that is a folder named after the task.
+    """
     _run("export", **options)
 
 

@@ -28,6 +28,16 @@ class ServerCommand(click.Command):
             self.params += _options(shows_http=self.name == "serve")
         return super().get_params(ctx)
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            if error.option_name not in ("--token", "--tokens"):
+                raise
+            # click would suggest --token-scopes.
+            message = "Set TEAMPORT_TOKENS=name:secret, since other users can read a command line."
+            raise click.UsageError(f"There is no {error.option_name}. {message}", ctx) from None
+
 
 def given(options: dict[str, Any]) -> dict[str, Any]:
     """Only what was typed, so that the environment and the defaults supply the rest."""

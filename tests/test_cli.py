@@ -82,6 +82,7 @@ def test_tools_prints_a_table_or_json_alone(tmp_path):
     [
         (["serve", "nowhere"], "There is nothing at"),
         (["serve", TRAVEL, "--http", "--token", "x"], "Set TEAMPORT_TOKENS=name:secret"),
+        (["serve", TRAVEL, "--store", "s3://x"], "Bad option --store: give a folder"),
         (["call", TRAVEL, "nothing"], "is not one of: "),
         (["call", TRAVEL, "weather_checker", "--args", "{city}"], "Write a JSON object"),
         (["call", TRAVEL, "weather_checker", "--args", "@nowhere"], "nowhere cannot be read"),

@@ -242,7 +242,8 @@ class Settings(HttpSettings):
             return cls(**options)
         except ValidationError as error:
             problems = (
-                f"--{str(each['loc'][0]).replace('_', '-')}: {each['msg']}"
+                f"--{str(each['loc'][0]).replace('_', '-')}: "
+                + each["msg"].removeprefix("Value error, ")
                 for each in error.errors()
             )
             raise SetupError(f"Bad option {'; '.join(problems)}.") from None

@@ -5,7 +5,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from helpers import Bookings, start, task_agent
+from helpers import Bookings, eventually, responses, start, task_agent
 
 from teamport import RefusedError, StoreError
 from teamport.testing import ScriptedModel, call, connect, finish
@@ -61,3 +61,32 @@ async def test_a_full_disk_is_no_success_and_the_task_carries_on_once_there_is_r
         await database.read("PRAGMA max_page_count = 100000")
         assert (await start(client))["output"] == {"result": large}
     assert bookings.made == ["1A"]
+
+
+@pytest.mark.parametrize("through", ["the same server", "another server"])
+async def test_a_call_that_ended_while_the_store_was_down_is_resumed_by_the_same_call(
+    store, through
+):
+    bookings, is_down = Bookings(needs_approval=False), True
+
+    async def report(request):
+        await database.read(f"PRAGMA query_only = {is_down}")
+        return finish(result="Booked.")
+
+    async def is_stopped():
+        return (await client.call("list_tasks", status="cancelled"))["tasks"]
+
+    model = ScriptedModel.always(
+        lambda request: report(request) if responses(request) else call("book", seat="1A")
+    )
+    agent = task_agent(model, tools=[bookings.tool])
+    async with connect(agent, store=store) as client, connect(agent, store=store) as other:
+        database = client.server.store.database
+        with pytest.raises(RefusedError, match="readonly"):
+            await start(client)
+        is_down = False
+        await database.read("PRAGMA query_only = FALSE")
+        if through == "another server":
+            await eventually(is_stopped)
+        again = await start(other if through == "another server" else client)
+    assert (again["status"], bookings.made) == ("completed", ["1A"])

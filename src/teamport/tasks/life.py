@@ -84,6 +84,7 @@ class Tasks:
         opening = tool.opening(arguments)
         scope = (tool.team, caller, tool.agent)
         call_key = _digest(*scope, arguments)
+        await self._workers.arrears.pay()  # This very call may have been dropped in an outage.
         if idempotency_key is not None:
             idempotency_key = _digest(*scope, idempotency_key)
             if twin := await self.store.tasks.with_idempotency_key(idempotency_key):
@@ -186,7 +187,7 @@ class Tasks:
         except BaseException:
             if self._calls_waiting[task.id] == 1:
                 with anyio.CancelScope(shield=True):
-                    await self.store.tasks.change(task.id, Task.abandoned)
+                    await self._workers.arrears.apply(task.id, Task.abandoned)
             raise
         finally:
             self._calls_waiting[task.id] -= 1

@@ -10,6 +10,7 @@ from typing import Any, Self
 from teamport.core.errors import StoreError
 from teamport.core.task import Task
 from teamport.settings import Settings
+from teamport.tasks.arrears import Arrears
 from teamport.tasks.database import Presence
 from teamport.tasks.expiry import expire
 from teamport.tasks.job import Agents, OnStep
@@ -29,6 +30,7 @@ class Workers:
         self, store: Store, agents: Agents, presence: Presence, settings: Settings
     ) -> None:
         self.jobs = Jobs(store, agents, settings.max_running)
+        self.arrears = Arrears(store.tasks)
         self.id: str = presence.id
         self._store = store
         self._agents = agents
@@ -41,6 +43,7 @@ class Workers:
     @asynccontextmanager
     async def open(self) -> AsyncGenerator[Self]:
         self._repeat(self.jobs.tend, POLL_SECONDS)
+        self._repeat(self.arrears.pay, POLL_SECONDS)
         self._repeat(lambda: expire(self._store.database, time.time()), _EXPIRY_SECONDS)
         try:
             yield self
@@ -148,9 +151,20 @@ class Workers:
 
     def _start(self, task: Task, *, opening: str | None, due_at: float) -> asyncio.Task[Task]:
         work = self.jobs.start(task, opening=opening, due_at=due_at)
+        work.add_done_callback(lambda _: self._release_if_unsaved(task.id, work))
         if conversation := task.conversation:
             work.add_done_callback(lambda _: self._spawn(self._next_message(conversation, task.id)))
         return work
+
+    def _release_if_unsaved(self, task_id: str, work: asyncio.Task[Task]) -> None:
+        """Or other processes would leave the task to this one for as long as it lives."""
+
+        def release(task: Task) -> Task:
+            is_idle = task_id not in self.jobs and task_id not in self._claiming
+            return _released(task, self.id) if is_idle else task
+
+        if not work.cancelled() and isinstance(work.exception(), StoreError):
+            self.arrears.add(task_id, release)
 
     async def _next_message(self, conversation: str, last: str) -> None:
         with suppress(StoreError):  # Whoever waits for that message will pick it up.
@@ -173,3 +187,7 @@ class Workers:
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
         self._chores.add(chore := asyncio.create_task(work))
         chore.add_done_callback(self._chores.discard)
+
+
+def _released(task: Task, worker: str | None) -> Task:
+    return task.model_copy(update={"worker": None}) if task.worker == worker else task

@@ -226,6 +226,33 @@ async def test_calls_with_one_idempotency_key_are_one_task(protocol):
     assert len(bookings.made) == 2
 
 
+async def test_a_call_that_is_dropped_late_does_not_stop_its_retry_on_another_server(store):
+    booking, results = SlowBooking("model"), []
+
+    async def keyed(client):
+        meta = {"teamport/idempotencyKey": "a"}
+        result = await client.mcp.call_tool("request_task_worker", {"goal": "Book."}, meta=meta)
+        results.append(result.structured_content["status"])
+
+    async def attendant():
+        return (await second.server.store.tasks.page()).tasks[0].attendant
+
+    async def has_moved():
+        return await attendant() != original
+
+    async with connect(booking.team, store=store) as second, anyio.create_task_group() as group:
+        async with (
+            connect(booking.team, store=store) as first,
+            cancelled_afterwards(keyed, first),
+        ):
+            await booking.gate.reached.wait()
+            original = await attendant()
+            group.start_soon(keyed, second)
+            await eventually(has_moved)
+        booking.gate.opened.set()
+    assert (results, booking.made) == (["completed"], ["12A"])
+
+
 async def interrupted(booking, store):
     """Close a server in the middle of a task, and return that task's id."""
     async with connect(booking.team, store=store, wait=0) as client:

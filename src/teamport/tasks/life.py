@@ -187,12 +187,16 @@ class Tasks:
         except BaseException:
             if self._calls_waiting[task.id] == 1:
                 with anyio.CancelScope(shield=True):
-                    await self._workers.arrears.apply(task.id, Task.abandoned)
+                    await self._workers.arrears.apply(task.id, self._abandon)
             raise
         finally:
             self._calls_waiting[task.id] -= 1
             if not self._calls_waiting[task.id]:
                 del self._calls_waiting[task.id]
+
+    def _abandon(self, task: Task) -> Task:
+        """Unless the same call has come again, and waits in another process."""
+        return task.abandoned() if task.attendant == self._workers.id else task
 
     def _check_room(self) -> None:
         if self._is_draining:

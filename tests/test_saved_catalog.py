@@ -1,7 +1,9 @@
 """A second start lists its tools before the team has loaded."""
 
 import json
+import socket
 import subprocess
+import threading
 from contextlib import AsyncExitStack
 
 import anyio
@@ -10,6 +12,9 @@ from helpers import TEAMPORT, serve, teamport, write
 from mcp import types
 
 from teamport.saved_catalog import SavedCatalog
+from teamport.server.early import EarlyAnswers
+from teamport.server.first_lines import FirstLines
+from teamport.server.wire import Wire
 from teamport.settings import Settings
 
 TEAM = """
@@ -146,3 +151,35 @@ async def test_load_first_lists_only_what_has_loaded(team):
     await start_once(team)
     async with serve(team, "--load-first", env={"TEAM_AGENT": "shout"}) as client:
         assert await first_tool(client) == "shout"
+
+
+def sockets():
+    """The server's end does not block: a host may set that, and so do we if it is both ways."""
+    host, server = socket.socketpair()
+    host.settimeout(10)
+    server.setblocking(False)
+    return host, server
+
+
+async def test_a_split_line_stays_whole_on_a_descriptor_that_does_not_block():
+    (host, server), lines, has_begun = sockets(), [], threading.Event()
+    with host, server:
+        host.sendall(b"first\nsec")
+        reader = FirstLines(server.fileno(), lambda line: (lines.append(line), has_begun.set()))
+        has_begun.wait()
+        reader.stop()
+        await anyio.sleep(0.05)  # For it to find nothing more to read.
+        host.sendall(b"ond\n")
+        rest = await reader.rest()
+    assert lines + rest == ["first", "second"]
+
+
+def test_a_long_list_arrives_whole_on_a_descriptor_that_does_not_block():
+    (host, server), result = sockets(), {"tools": ["x" * 5_000_000]}
+    with server, host, host.makefile() as replies:
+        host.sendall(b'{"id": 1, "method": "tools/list"}\n')
+        host.shutdown(socket.SHUT_WR)
+        wire = Wire(server.fileno(), server.fileno())
+        early = EarlyAnswers(wire, {"tools/list None; ": result}, print)
+        assert json.loads(replies.readline())["result"] == result
+        early.stop()

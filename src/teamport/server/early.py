@@ -10,6 +10,7 @@ It is this that runs in a thread, so that the team is imported in the main one, 
 import asyncio
 import json
 import os
+import select
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Mapping
 from contextlib import suppress
 from typing import Any
@@ -90,11 +91,19 @@ class EarlyAnswers:
             request = json.loads(line)
             result = self._saved[self._opening.key_of(request) or ""]
             reply = {"jsonrpc": "2.0", "id": request["id"], "result": result}
-            with os.fdopen(self._wire.writing, "wb", closefd=False) as output:
-                output.write(json.dumps(reply).encode() + b"\n")
+            _write(self._wire.writing, json.dumps(reply).encode() + b"\n")
             # Under an id of our own, since the client may now use its id again.
             request["id"] = f"teamport-replay-{len(self._unchecked)}"
             self._unchecked[request["id"]], line = result, json.dumps(request)
             if request["method"] == LIST:
                 self.were_listed, queue = True, self._listings
         queue.append(line)
+
+
+def _write(descriptor: int, line: bytes) -> None:
+    unsent = memoryview(line)
+    while unsent:
+        try:
+            unsent = unsent[os.write(descriptor, unsent) :]
+        except BlockingIOError:
+            select.select([], [descriptor], [])

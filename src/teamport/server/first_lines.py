@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import select
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
@@ -37,10 +38,17 @@ class FirstLines:
     def _whole_lines(self) -> Iterator[bytearray]:
         held = bytearray()
         with suppress(OSError):
-            while (held or not self._is_stopped) and (chunk := os.read(self._descriptor, 1 << 16)):
+            while (held or not self._is_stopped) and (chunk := self._next_chunk()):
                 held += chunk
                 if b"\n" in chunk:
                     *lines, held = held.split(b"\n")
                     yield from lines
         if held:
             yield held
+
+    def _next_chunk(self) -> bytes:
+        while True:
+            try:
+                return os.read(self._descriptor, 1 << 16)
+            except BlockingIOError:  # As when input and output are one socket.
+                select.select([self._descriptor], [], [])

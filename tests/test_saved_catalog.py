@@ -79,6 +79,17 @@ async def test_tools_are_listed_while_the_team_loads_and_a_call_waits_for_it(tea
     assert heard == ["say!"]
 
 
+@pytest.mark.filterwarnings("ignore:.*ping")
+async def test_a_ping_is_answered_while_the_team_loads(team):
+    await start_once(team)
+    (team / "hold").touch()
+    async with serve(team, protocol="2025-11-25") as client:
+        with anyio.fail_after(20):
+            await client.mcp.send_ping()
+        assert await first_tool(client) == "say"
+        (team / "hold").unlink()
+
+
 async def test_a_list_that_turns_out_wrong_is_announced_and_saved_anew(team, protocol):
     await start_once(team, protocol=protocol)
     (team / "hold").touch()

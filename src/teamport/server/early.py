@@ -23,6 +23,7 @@ Answers = Mapping[str, Any]
 
 LIST = "tools/list"
 VERSION = "io.modelcontextprotocol/protocolVersion"
+_HANDSHAKES = ("initialize", "server/discover")
 
 
 class Opening:
@@ -33,11 +34,11 @@ class Opening:
 
     def key_of(self, request: Any) -> str | None:
         method, params = request["method"], request.get("params", {})
-        if method not in ("initialize", "server/discover", LIST) or "cursor" in params:
+        if method not in (*_HANDSHAKES, "ping", LIST) or "cursor" in params:
             return None
         version = params.get("protocolVersion") or params.get("_meta", {}).get(VERSION)
         key = f"{self._handshake}{method} {version}; "
-        self._handshake = self._handshake if method == LIST else key
+        self._handshake = key if method in _HANDSHAKES else self._handshake
         return key
 
 

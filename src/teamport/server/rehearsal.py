@@ -30,7 +30,7 @@ def _scripts() -> Iterator[_Script]:
     """For every version, since the next host may speak another."""
     client: JsonObject = {"capabilities": {}, "clientInfo": {"name": "teamport", "version": "1"}}
     for version in HANDSHAKE_PROTOCOL_VERSIONS:
-        yield [("initialize", client | {"protocolVersion": version}), (LIST, {})]
+        yield [("initialize", client | {"protocolVersion": version}), ("ping", {}), (LIST, {})]
     for version in MODERN_PROTOCOL_VERSIONS:
         meta: JsonObject = {"_meta": {VERSION: version, types.CLIENT_CAPABILITIES_META_KEY: {}}}
         yield [("server/discover", meta), (LIST, meta)]

@@ -138,6 +138,26 @@ async def test_a_task_agent_delegates_to_its_own_sub_agents():
     model.assert_finished()
 
 
+async def test_a_users_agent_class_is_neither_replaced_nor_subclassed():
+    roles, seen = [], []
+
+    class Staff(Agent):
+        def __init_subclass__(cls, *, role, **rest):
+            super().__init_subclass__(**rest)
+            roles.append(role)
+
+    class Clerk(Staff, role="clerk"):
+        async def _run_async_impl(self, ctx):
+            seen.append(type(self))
+            async for event in super()._run_async_impl(ctx):
+                yield event
+
+    agent = Clerk(name="worker", mode="task", model=ScriptedModel(finish(result="Done.")))
+    async with connect(agent) as client:
+        assert (await start(client))["status"] == "completed"
+    assert (roles, seen) == (["clerk"], [Clerk])
+
+
 async def test_input_validators_do_not_compound():
     class Doubled(BaseModel):
         number: Annotated[int, AfterValidator(lambda number: number * 2)]

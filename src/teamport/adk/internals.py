@@ -8,7 +8,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import Any, cast
 
 from google.adk import Context
@@ -95,20 +94,19 @@ def quicken_finish_task(clone: LlmAgent) -> None:
     for position, tool in enumerate(tools):
         if type(tool) is FinishTaskTool:
             tools[position] = _QuickFinishTask(clone)
-            object.__setattr__(clone, "__class__", _without_new_finish_task(type(clone)))
+            if type(clone) is LlmAgent:  # A user's own class may not expect a subclass.
+                object.__setattr__(clone, "__class__", _WithoutNewFinishTask)
 
 
-@cache
-def _without_new_finish_task(kind: type[LlmAgent]) -> type[LlmAgent]:
-    class Kept(kind, defer_build=True):
-        @override
-        def _build_mode_tools(self) -> list[BaseTool]:
-            if not self.sub_agents:
-                return []
-            return kind._build_mode_tools(self.model_copy(update={"mode": "chat"}))
+class _WithoutNewFinishTask(LlmAgent, defer_build=True):
+    @override
+    def _build_mode_tools(self) -> list[BaseTool]:
+        if not self.sub_agents:
+            return []
+        return LlmAgent._build_mode_tools(self.model_copy(update={"mode": "chat"}))
 
-    Kept.__name__ = kind.__name__
-    return Kept
+
+_WithoutNewFinishTask.__name__ = LlmAgent.__name__
 
 
 def function_of(node: FunctionNode) -> object:

@@ -49,7 +49,9 @@ async def counters(database, replicas):
     return counted
 
 
-async def under_load():
+async def load(tool_calls):
+    """All the tasks at once, on a model that takes a second."""
+
     async def book(number):
         order = {"city": "Oslo", "note": f"order {number}"}
         (_, first), (_, second) = replicas[number % 2], replicas[1 - number % 2]
@@ -61,7 +63,7 @@ async def under_load():
             seen.append(int(await ask(database, RUNNING)))
             await anyio.sleep(0.5)
 
-    async with fleet(model_seconds=1) as (database, start_replica):
+    async with fleet(model_seconds=1, tool_calls=tool_calls) as (database, start_replica):
         replicas = [await start_replica(), await start_replica()]
         before, started, seen = await counters(database, replicas), perf_counter(), []
         async with anyio.create_task_group() as watching:
@@ -72,10 +74,15 @@ async def under_load():
             watching.cancel_scope.cancel()
         seconds = perf_counter() - started
         spent = await counters(database, replicas) - before
-    print(f"{TASKS:,} calls at once were right after {seconds:.0f} s. {max(seen):,} ran at once.")
-    heading("for one task", "count")
-    for name, total in spent.items():
-        row(name, f"{total / TASKS:,.1f}")
+    each = {f"for each task: {name}": f"{total / TASKS:,.0f}" for name, total in spent.items()}
+    return {"most running at once": f"{max(seen):,}", "seconds for all": f"{seconds:.0f}"} | each
+
+
+async def under_load():
+    short, long = await load(1), await load(10)
+    heading(f"{TASKS:,} tasks, each with", "1 tool call", "10 tool calls")
+    for name in long:
+        row(name, short[name], long[name])
 
 
 async def takeover():

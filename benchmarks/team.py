@@ -12,6 +12,7 @@ from google.genai import types
 from pydantic import BaseModel
 
 MODEL_SECONDS = float(os.environ.get("MODEL_SECONDS", 0))
+TOOL_CALLS = int(os.environ.get("TOOL_CALLS", 1))
 time.sleep(float(os.environ.get("IMPORT_SECONDS", 0)))
 
 
@@ -55,7 +56,7 @@ class Model(BaseLlm):
         order = json.loads(request.contents[0].parts[0].text)
         if agent == "pricer":
             return types.Part(text=json.dumps(order | {"price": 40}))
-        if last.function_response:
+        if len(request.contents) > 2 * TOOL_CALLS:
             return call(name="finish_task", args=order | last.function_response.response)
         return call(name="quote", args={"city": order["city"]})
 

@@ -24,10 +24,6 @@ async def clients_of(*names):
         yield [await stack.enter_async_context(each(*names)) for each in INTERFACES.values()]
 
 
-def table(title):
-    heading(f"{title}, ms", *INTERFACES, "bare Runner")
-
-
 def report(label, taken):
     """A row for each size, and how much the last step of ten multiplied the time."""
     for size, seconds in taken.items():
@@ -73,7 +69,7 @@ async def listing(client):
 
 
 async def features():
-    table("feature")
+    heading("feature, ms", *INTERFACES)
     async with clients_of("desk", "flow") as clients:
         for label, work in {
             "a question and its answer": question,
@@ -87,7 +83,7 @@ async def features():
 
 
 async def payloads():
-    table("payload, in and out")
+    heading("payload, in and out, ms", *INTERFACES, "bare Runner")
     prose = {name: SHEET | {"note": inputs.prose(size)} for name, size in BYTES.items()}
     rows = {name: SHEET | {"rows": inputs.rows(size)} for name, size in BYTES.items()}
     async with clients_of("desk") as clients:
@@ -111,7 +107,7 @@ async def concurrency():
                 sheet = SHEET | {"note": f"order {number}"}
                 group.start_soon(echo, "request_task_finder", sheet, client)
 
-    table("tasks at once")
+    heading("tasks at once, ms", *INTERFACES, "bare Runner")
     async with clients_of("desk") as clients:
         taken = {}
         for count, rounds in ((1, 15), (100, 3), (1000, 1)):
@@ -127,7 +123,7 @@ async def chat():
         assert output["reply"] == message
         ids[client] = {"conversation_id": output["conversation_id"]}
 
-    table("chat")
+    heading("chat, ms", *INTERFACES, "bare Runner")
     async with clients_of("desk", "talker") as clients:
         ids = {client: {} for client in (*clients, Floor())}
         turns = await in_turn([partial(turn, client) for client in ids], 503)
@@ -140,7 +136,7 @@ async def agents():
     async def list_tools(client):
         assert len((await client.mcp.list_tools(cache_mode="bypass")).tools) > size
 
-    table("agents")
+    heading("agents, ms", *INTERFACES)
     lists, calls = {}, {}
     for size in AGENTS:
         async with clients_of(f"crowd_{size}") as clients:

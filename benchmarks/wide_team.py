@@ -69,7 +69,9 @@ class Model(BaseLlm):
 
 def agent(name, mode, *tools):
     schemas = {"input_schema": Sheet, "output_schema": Sheet}
-    return Agent(name=name, mode=mode, model=Model(), tools=list(tools), **schemas)
+    return Agent(
+        name=name, mode=mode, description="Echoes.", model=Model(), tools=list(tools), **schemas
+    )
 
 
 staff = [
@@ -92,4 +94,4 @@ def __getattr__(name):
         raise AttributeError(name)
     numbers = range(int(name.removeprefix("crowd_")))
     crowd = [agent(f"echo{number or ''}", "single_turn") for number in numbers]
-    return Agent(name="desk", model=Model(), sub_agents=crowd)
+    return Agent(name="desk", description="Chats.", model=Model(), sub_agents=crowd)

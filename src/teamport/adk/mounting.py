@@ -86,7 +86,7 @@ def _open(server: object, reach: Reach, tool: str | None) -> tuple[Remote, dict[
     try:
         offered = remote.contracts()
     except RemoteError as error:
-        hint = "" if pin else " To import the team while it is down, mount it once with pin=FILE."
+        hint = "" if pin else " If it is only down at times, mount it once with pin=FILE."
         raise SetupError(f"{error}{hint}") from None
     if tool and tool not in offered:
         raise SetupError(

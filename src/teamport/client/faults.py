@@ -59,6 +59,8 @@ def _http_refusal(label: str, error: BaseException, statuses: Sequence[int]) -> 
     # 400 is how a 2026-07-28 server sends an ordinary error, whose own message says more.
     for status in (each for each in statuses if each > HTTPStatus.BAD_REQUEST):
         remedy = " Check the mount's token or auth." if status in (401, 403) else ""
+        if status == HTTPStatus.NOT_FOUND:
+            remedy = " Check the URL's path, which usually ends in /mcp."
         if status in (413, 421, 429, 503) and isinstance(error, MCPError):
             remedy = f" {error.message[:300]}"  # Such as the limit that was passed.
         return RemoteError(f"The server at {label} answered HTTP {status}.{remedy}")

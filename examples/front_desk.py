@@ -7,7 +7,9 @@ from teamport import Handoff, Handoffs, mount
 
 hotel = Path(__file__).parent / "hotel.py"
 booker = mount(hotel, "request_task_room_booker")  # a task agent named room_booker
-root_agent = Agent(name="front_desk", model="gemini-3.5-flash", sub_agents=[booker])
+root_agent = Agent(
+    name="front_desk", model="gemini-3.5-flash", description="Greets guests.", sub_agents=[booker]
+)
 
 
 def is_signed_in(context, input_text: str) -> bool:

@@ -28,4 +28,9 @@ room_booker = Agent(
     tools=[FunctionTool(reserve, require_confirmation=True)],
 )
 translator = Agent(name="translator", mode="single_turn", description="Translates into English.")
-root_agent = Agent(name="desk", model="gemini-3.5-flash", sub_agents=[room_booker, translator])
+root_agent = Agent(
+    name="desk",
+    model="gemini-3.5-flash",
+    description="Helps a hotel's guests.",
+    sub_agents=[room_booker, translator],
+)

@@ -4,7 +4,7 @@ import re
 import sys
 
 import pytest
-from helpers import ROOT, serve
+from helpers import ROOT, serve, teamport
 
 from teamport.client.connecting import Command, client_for
 from teamport.settings import Settings
@@ -41,3 +41,9 @@ async def test_the_example_mount_is_behind_its_rule():
     async with serve(ROOT / "examples/front_desk.py") as client:
         result = await client.call("request_task_room_booker", city="Lisbon", nights=2)
     assert result["error"]["code"] == "denied"
+
+
+@pytest.mark.parametrize("team", ["hotel.py", "front_desk.py"])
+def test_the_example_teams_lack_only_a_key(team):
+    done = teamport("check", ROOT / "examples" / team, env={"GOOGLE_API_KEY": "unused"})
+    assert done.stdout == "No problems found.\n"

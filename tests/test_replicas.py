@@ -34,10 +34,12 @@ class Fleet(ExitStack):
         self.hosts.append(self.enter_context(server(self.folder, **shared, **options)))
         return self.hosts[-1]
 
-    def hold_a_task(self, **options):
+    def hold_a_task(self, first_call=None, **options):
         """Start one that stays inside its last tool. Returns its id, its worker and the other."""
         hosts = [self.add(wait=0.5, **options) for _ in range(2)]
-        task_id = hosts[0].call("helper", request="job-held")["task_id"]
+        task_id = hosts[0].call(**first_call or {"tool": "helper", "request": "job-held"})[
+            "task_id"
+        ]
         holder = self.folder / "holder"
         pid = int(until(lambda: holder.exists() and holder.read_text()))
         return task_id, *sorted(hosts, key=lambda host: host.process.pid != pid)
@@ -100,6 +102,21 @@ def test_a_frozen_workers_task_is_taken_over_and_it_cannot_write_when_it_thaws(f
     assert rows_of(fleet) == before
     assert decide(worker, asked, False)["status"] == "completed"
     assert fleet.runs() == "abc"
+
+
+def test_a_frozen_worker_cannot_write_to_a_conversation_that_has_moved_on(fleet):
+    task_id, worker, other = fleet.hold_a_task({"tool": "chat_desk", "message": "job-held"})
+    os.kill(worker.process.pid, signal.SIGSTOP)
+    other.call("cancel_task", task_id=task_id)
+    conversation = fleet.postgres.sql("SELECT conversation FROM teamport.tasks")
+    later = other.call("chat_desk", message="job-later", conversation_id=conversation)
+    assert settled(other, later["task_id"])["status"] == "completed"
+    before = rows_of(fleet)
+    fleet.release()
+    os.kill(worker.process.pid, signal.SIGCONT)
+    settled(worker, task_id)
+    time.sleep(1)  # Its tool has long returned by now.
+    assert [row[:60] for row in rows_of(fleet) if row not in before] == []
 
 
 def rows_of(fleet):

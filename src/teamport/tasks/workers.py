@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import Any, Self
 
 from teamport.core.errors import StoreError
@@ -126,6 +127,8 @@ class Workers:
         for message in await self._store.tasks.open_messages(conversation):
             if not message.is_over or await self._is_held(message):
                 return message
+            # If its worker is only frozen, it must not write to the conversation when it wakes.
+            await self._store.tasks.apply(message.id, partial(_released, worker=message.worker))
         return None
 
     async def _claim(self, task_id: str, *, replacing: str | None) -> None:

@@ -10,12 +10,15 @@ from contextlib import ExitStack
 import anyio
 import pytest
 from daemons import Postgres, Redis, free_port
+from docket import Docket
 from forked import Customer, server
+from google.adk import Agent
 from google.adk.tools import ToolContext
 from google.genai import types
-from helpers import responses, start, task_agent
+from helpers import Gate, responses, single_turn_agent, start, status_becomes, task_agent
 
 from teamport import SetupError, StoreError, TeamServer
+from teamport.tasks import replicas
 from teamport.testing import ScriptedModel, call, connect, finish
 
 pytestmark = [pytest.mark.services, pytest.mark.timeout(240)]
@@ -164,6 +167,28 @@ def test_a_full_replica_leaves_its_callers_work_to_another(fleet):
     later = worker.call("helper", request="job-later")["task_id"]
     assert settled(worker, later)["output"] == "job-later"
     assert worker.call("wait_task", task_id=task_id)["status"] == "working"
+
+
+@pytest.mark.parametrize("store", ["replica"], indirect=True)
+async def test_messages_that_wait_their_turn_do_not_crowd_a_task_out_of_the_sweep(
+    store, monkeypatch
+):
+    async def lose_the_offer(*_):
+        """As when Redis is down."""
+
+    monkeypatch.setattr(replicas, "_OFFERS_AT_ONCE", 2)
+    gate, helper = Gate(), single_turn_agent(ScriptedModel("Done."))
+    desk = Agent(name="desk", model=ScriptedModel.always(gate.before("Hi.")), sub_agents=[helper])
+    async with connect(desk, wait=0) as client:
+        first = (await client.call("chat_desk", message="Hello."))["task_id"]
+        conversation = (await client.server.store.tasks.get(first)).conversation
+        await gate.reached.wait()
+        for _ in range(2):
+            await client.call("chat_desk", message="Well?", conversation_id=conversation)
+        with monkeypatch.context() as patch:
+            patch.setattr(Docket, "add_many", lose_the_offer)
+            task_id = (await client.call("helper", request="Go."))["task_id"]
+        assert await status_becomes(client, "completed") == task_id
 
 
 class Balancer:

@@ -212,11 +212,21 @@ class Replica(Workers):
             gone = {each for each in held if not await self._is_worker_alive(each)}
             # Our own, too, if its job ended while the store was down.
             orphans = [task for task in working if task.worker in {*gone, self.id}]
-            due = [await self._due(task) for task in (*orphans, *waiting[:_OFFERS_AT_ONCE])]
-            await self._offer([task for task in due if task is not None])
+            due = await self._first_due(orphans, len(orphans))
+            await self._offer(due + await self._first_due(waiting, _OFFERS_AT_ONCE))
         except (RedisError, TimeoutError) as error:
             self._missing_since.clear()
             logger.warning("New tasks wait until the queue answers: %r", error)
+
+    async def _first_due(self, tasks: Sequence[Glance], most: int) -> list[Task | Glance]:
+        """Messages that wait their turn, perhaps for days, take no place from other tasks."""
+        found: list[Task | Glance] = []
+        for task in {each.conversation or each.id: each for each in tasks}.values():
+            if len(found) == most:
+                break
+            if (due := await self._due(task)) is not None:
+                found.append(due)
+        return found
 
     async def _call_the_roll(self) -> None:
         async with asyncio.timeout(_REDIS_SECONDS):

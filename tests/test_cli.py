@@ -265,3 +265,10 @@ def test_a_call_that_still_waits_gives_the_command_that_carries_on():
 async def test_a_mistyped_store_is_not_made(tmp_path):
     assert "There is nothing at" in (await tasks("list", "--store", tmp_path / "typo")).output
     assert not (tmp_path / "typo").exists()
+
+
+@needs_a_terminal
+def test_serve_tells_a_person_but_no_host_what_it_waits_for():
+    done = at_a_terminal([*TEAMPORT, "serve", "nowhere"], "")  # Which stops by itself.
+    assert ("waits for an MCP host" in done.stderr, done.stdout) == (True, "")
+    assert "waits for an MCP host" not in teamport("serve", "nowhere").stderr

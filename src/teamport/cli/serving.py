@@ -35,6 +35,12 @@ def serve(targets: tuple[str, ...], **options: Any) -> None:
         TeamServer(*targets, **given(options)).run()
         return
 
+    if sys.stdin.isatty():  # A person, who would otherwise see nothing happen.
+        click.echo(
+            "This waits for an MCP host on standard input; Ctrl-C stops it. To try a tool, use "
+            "`teamport call`. To connect a host, use `teamport install`, or add --http.",
+            err=True,
+        )
     wire = Wire.claim()  # Before the team is imported, since it may print.
     saved = SavedCatalog(targets, settings)
     early = EarlyAnswers(wire, {} if settings.load_first else saved.read(), saved.write)

@@ -248,10 +248,11 @@ def test_ctrl_c_at_a_question_leaves_the_task_waiting():
                 shown += (more := process.stderr.read1())
                 assert more, shown
             process.send_signal(signal.SIGINT)
-            assert process.wait(30) == 3  # With its input still open.
+            # Python sees a signal that lands just before its read only when the read returns.
+            printed, _ = process.communicate(b"XA101\n", timeout=30)
         finally:
             process.kill()
-        assert json.load(process.stdout)["status"] == "input_required"
+    assert (process.returncode, json.loads(printed)["question"]["kind"]) == (3, "text")
 
 
 @needs_a_terminal

@@ -446,3 +446,15 @@ async def test_an_untyped_mount_takes_an_earlier_nodes_output_as_text():
     async with connect(Workflow(name="flow", edges=[("START", facts, agent)])) as client:
         assert (await client.call("request_task_flow", request="Go."))["output"] == "Seen."
     assert texts(model.requests[0]) == ['{"city": "Oslo"}']
+
+
+async def test_a_served_mount_reports_each_step_once():
+    booker, steps = mount(TeamServer(Bookings().agent), "request_task_worker"), []
+    async with connect(booker) as client:
+        client.on_progress = steps.append
+        await client.call("request_task_worker", goal="Go.")
+    assert steps == [
+        "worker calls request_task_worker on its server",
+        "worker calls book",
+        "Paused for approval",
+    ]

@@ -377,6 +377,13 @@ async def test_a_missing_model_key_is_named_and_tools_are_still_listed():
     assert ".env" in error["message"]
 
 
+async def test_a_model_that_cannot_be_loaded_is_named_as_the_cause():
+    async with connect(task_agent("no-such-model")) as client:
+        error = (await start(client))["error"]
+    assert error["code"] == "model_error"
+    assert "The model of worker cannot be loaded" in error["message"]
+
+
 async def test_model_calls_are_counted_across_pauses():
     model = ScriptedModel.always("And then?")
     async with connect(task_agent(model), max_model_calls=3) as client:

@@ -28,3 +28,8 @@ async def test_an_error_in_the_block_comes_out_as_itself():
     with pytest.raises(ZeroDivisionError):
         async with connect(task_agent("")):
             raise ZeroDivisionError
+
+
+def test_a_script_refuses_to_stand_in_for_a_path():
+    with pytest.raises(TypeError, match="not a str"), ScriptedModel().standing_in("my/team"):
+        pass

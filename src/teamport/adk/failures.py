@@ -7,7 +7,7 @@ import re
 from google.adk import Event
 from google.genai import types
 
-from teamport.adk.team import Team
+from teamport.adk.team import Team, llm_agents
 from teamport.core.errors import StoreError
 from teamport.core.task import Failure, Task
 from teamport.tasks.jobs import crash_message
@@ -53,6 +53,13 @@ def crash(error: BaseException, task: Task, team: Team, *, is_from_model: bool) 
             f"{team.env_file or team.folder / '.env'} or in the server's environment, "
             "and restart the server.",
         )
+    if agent := _whose_model_does_not_load(error, team):
+        logger.error("Task %s failed: %s", task.id, error)
+        return Failure(
+            code="model_error",
+            message=f"The model of {agent} cannot be loaded. Install its provider's package, or "
+            "correct its name: `teamport check` says which.",
+        )
     logger.error("Task %s failed", task.id, exc_info=error)
     if is_from_model and (status := status_of(error)):
         message = f"The model answered with HTTP {status}: {crash_message(error, task)}"
@@ -93,3 +100,14 @@ def _missing_key(error: BaseException) -> str | None:
         return "GOOGLE_API_KEY"
     named = re.findall(r"\b[A-Z][A-Z_]*_API_KEY\b", str(error))
     return named[0] if named and not any(map(os.environ.get, named)) else None
+
+
+def _whose_model_does_not_load(error: BaseException, team: Team) -> str | None:
+    """ADK raises that before any model callback, as it would an error of the agent's own."""
+    for agent in llm_agents(team.root) if isinstance(error, ValueError | ImportError) else ():
+        try:
+            _ = agent.canonical_model
+        except (ValueError, ImportError) as again:
+            if str(again) == str(error):
+                return agent.name
+    return None

@@ -149,7 +149,11 @@ class _Exchange:
             run = None
         if run:  # So that `ran` lists it. The marks, not the ledger, keep it from being repeated.
             await run.begin_call(
-                call.contract.tool, call.arguments, self._context, is_repeatable=True
+                call.contract.tool,
+                call.arguments,
+                self._context,
+                is_repeatable=True,
+                shown_as=f"{call.contract.tool} on its server",
             )
         try:
             step = await remote.advance(call, answered, run.job.report if run else None)

@@ -28,6 +28,8 @@ from teamport.core.task import Failure, Outcome
 from teamport.tasks.job import Job
 from teamport.tasks.ledger import Entry
 
+_PAUSED = "Paused for approval"
+
 CURRENT: ContextVar["Run"] = ContextVar("teamport_run")
 """How the plugins, which all of an agent's runs share, find the run that they are part of."""
 
@@ -39,8 +41,9 @@ async def advance(job: Job, served: Served) -> Outcome | None:
         job.report("The model is silent; it will be tried again", "retry")
         job.opening = None  # From what is stored, as after a restart.
         outcome, _ = await _attempt(job, served)
-    if isinstance(outcome, Question) and outcome.kind == "approval":
-        job.report("Paused for approval")
+    is_said = job.steps and job.steps[-1].text == _PAUSED  # By a mount's server.
+    if isinstance(outcome, Question) and outcome.kind == "approval" and not is_said:
+        job.report(_PAUSED)
     return outcome
 
 
@@ -139,7 +142,13 @@ class Run:
         )
 
     async def begin_call(
-        self, name: str, arguments: object, context: Context, *, is_repeatable: bool
+        self,
+        name: str,
+        arguments: object,
+        context: Context,
+        *,
+        is_repeatable: bool,
+        shown_as: str = "",
     ) -> Answered | None:
         """Let a call that may have effects start, or return the result to use in its place."""
         is_repeatable = is_repeatable or name in self.served.settings.repeatable
@@ -150,7 +159,9 @@ class Run:
         decision = context.tool_confirmation
         if verdict is None and (decision is None or decision.confirmed):
             caller = context.event_author if context.node else context.agent_name
-            self.job.report(f"{caller} calls {name}{', as approved' if decision else ''}", "tool")
+            self.job.report(
+                f"{caller} calls {shown_as or name}{', as approved' if decision else ''}", "tool"
+            )
         return verdict
 
     async def _drive(self) -> Outcome | None:

@@ -4,7 +4,7 @@ import inspect
 from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Sequence
 from contextlib import contextmanager
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, cast
 
 from google.adk.agents import LlmAgent
 from google.adk.apps import App
@@ -78,6 +78,8 @@ class ScriptedModel(BaseLlm):
     def take_over(self, team: App | BaseNode) -> list[tuple[LlmAgent, str | BaseLlm]]:
         """Become the model of every agent in a team. Returns the models that they had."""
         root = team.root_agent if isinstance(team, App) else team
+        if not isinstance(cast(object, root), BaseNode):  # Or its real models would be called.
+            raise TypeError(f"Give the App, agent or Workflow itself, not a {type(root).__name__}.")
         originals = [(agent, agent.model) for agent in llm_agents(root)]
         for agent, _ in originals:
             agent.model = self

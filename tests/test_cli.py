@@ -273,3 +273,8 @@ def test_serve_tells_a_person_but_no_host_what_it_waits_for():
     done = at_a_terminal([*TEAMPORT, "serve", "nowhere"], "")  # Which stops by itself.
     assert ("waits for an MCP host" in done.stderr, done.stdout) == (True, "")
     assert "waits for an MCP host" not in teamport("serve", "nowhere").stderr
+
+
+@needs_a_terminal
+def test_serve_ends_at_a_ctrl_d_that_came_while_the_team_loaded():
+    assert at_a_terminal([*TEAMPORT, "serve", TRAVEL], "\x04").returncode == 0

@@ -4,7 +4,7 @@ from contextlib import AsyncExitStack
 
 import anyio
 import pytest
-from helpers import eventually, serve, write
+from helpers import eventually, serve, teamport, write
 from mcp import types
 
 TEAM = """
@@ -113,3 +113,8 @@ async def test_the_host_is_told_running_tasks_finish_and_waiting_ones_learn_of_c
         "is gone" in goes["error"]["message"],
         "new schemas" in changes["error"]["message"],
     ) == (True, True)
+
+
+async def test_a_server_that_follows_edits_closes_its_store(team, store):
+    done = teamport("serve", team, "--reload")
+    assert (done.returncode, list(store.glob("*-wal"))) == (0, [])

@@ -1,8 +1,10 @@
 """`--reload`: swaps in a team's new code while tasks run."""
 
+import asyncio
 import logging
 from collections import Counter
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import AsyncGenerator, Awaitable, Callable, Collection
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from teamport.adk.agents import TeamAgents
@@ -50,8 +52,10 @@ class Generations:
                 logger.exception("The team's earlier code did not close cleanly")
 
 
-async def follow_edits(folders: Collection[Path], on_edit: Callable[[], Awaitable[None]]) -> None:
-    """Until cancelled."""
+@asynccontextmanager
+async def following_edits(
+    folders: Collection[Path], on_edit: Callable[[], Awaitable[None]]
+) -> AsyncGenerator[None]:
     from watchfiles import Change, DefaultFilter, awatch  # pyright: ignore - it may use trio
 
     is_wanted = DefaultFilter()
@@ -59,5 +63,15 @@ async def follow_edits(folders: Collection[Path], on_edit: Callable[[], Awaitabl
     def is_source(change: Change, path: str) -> bool:
         return path.endswith((".py", ".yaml", ".yml", ".env")) and is_wanted(change, path)
 
-    async for _ in awatch(*folders, watch_filter=is_source):
-        await on_edit()
+    async def follow() -> None:
+        async for _ in awatch(*folders, watch_filter=is_source, stop_event=stop):
+            await on_edit()
+
+    stop = asyncio.Event()  # Cancelling alone would leave its thread waiting for 5 seconds.
+    watcher = asyncio.create_task(follow())
+    try:
+        yield
+    finally:
+        stop.set()
+        watcher.cancel()
+        await asyncio.wait([watcher])

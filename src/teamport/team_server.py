@@ -6,6 +6,7 @@ import inspect
 import logging
 from collections.abc import AsyncGenerator
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,7 +27,7 @@ from teamport.process.exporting import exporting
 from teamport.process.leaving import end_children, until_dismissed
 from teamport.process.log import start_log
 from teamport.process.stalls import reporting_stalls
-from teamport.reloading import Generations, follow_edits
+from teamport.reloading import Generations, following_edits
 from teamport.server.app import OpenServer, build_server, list_tools
 from teamport.server.early import EarlyAnswers
 from teamport.server.offer import Offer
@@ -145,11 +146,8 @@ class TeamServer:
                 places = {
                     each for team in self._teams for each in (team.folder, team.env_file) if each
                 }
-                watcher = asyncio.create_task(
-                    follow_edits(places, lambda: self._reload(agents, offer))
-                )
-                stack.push_async_callback(asyncio.wait, [watcher])
-                stack.callback(watcher.cancel)
+                reload = partial(self._reload, agents, offer)
+                await stack.enter_async_context(following_edits(places, reload))
             mcp = await build_server(offer, may_change=may_change or self.settings.reload)
             yield OpenServer(mcp, tasks, offer.changes)
         finally:

@@ -5,8 +5,6 @@ under any Runner, in any process that has the session.
 """
 
 import asyncio
-import hashlib
-import json
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, Literal, cast
@@ -29,6 +27,7 @@ from teamport.adk.run import CURRENT
 from teamport.adk.team import HasShapes, llm_agents
 from teamport.client.faults import MAY_HAVE_RUN
 from teamport.client.remote import Remote
+from teamport.core.digests import digest
 from teamport.core.errors import RefusedError, RemoteError, TeamportError
 from teamport.core.questions import Question
 from teamport.core.remote import Asks, Contract, Done, File, RemoteCall, Step
@@ -82,7 +81,7 @@ class _Exchange:
             here = (invocation.invocation_id, invocation.branch, invocation.node_path)
             ended = [e for e, state in self._marks if "output" in state or "error" in state]
             place = *here, sum((e.invocation_id, e.branch) == here[:2] for e in ended)
-        self._key = _digest(invocation.session.id, agent.name, *place)
+        self._key = digest(invocation.session.id, agent.name, *place)
         self._context.function_call_id = self._key
 
     async def events(self) -> AsyncGenerator[Event]:
@@ -249,11 +248,7 @@ def _call(agent: MountedAgent, session: Session, key: str, arguments: JsonObject
     return RemoteCall(
         contract=agent.contract,
         arguments=arguments,
-        key=_digest(session.app_name, session.user_id, key),
-        end_user=_digest(session.app_name, session.user_id),
-        conversation=_digest(session.app_name, session.user_id, session.id),
+        key=digest(session.app_name, session.user_id, key),
+        end_user=digest(session.app_name, session.user_id),
+        conversation=digest(session.app_name, session.user_id, session.id),
     )
-
-
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]

@@ -48,4 +48,6 @@ def start_log(form: Literal["text", "json"] = "text") -> None:
     # ADK logs an exception at each level that it passes. We log it once, with its task's id.
     for name in ("google_adk.google.adk.runners", "google_adk.google.adk.workflow._node_runner"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
+    # It warns at each reply of a model that reports no tokens.
+    logging.getLogger("google_adk.google.adk.telemetry._metrics").setLevel(logging.ERROR)
     warnings.filterwarnings("ignore", message=r"\[EXPERIMENTAL\]")

@@ -73,8 +73,9 @@ class EarlyAnswers:
         self._backlog.clear()
         for line in await self._first_lines.rest():
             yield line
-        async for line in later:
-            yield line
+        if not self._first_lines.has_ended:
+            async for line in later:
+                yield line
         await self.checked()  # The end of input would cancel the check.
 
     def is_for_client(self, line: str) -> bool:

@@ -11,6 +11,8 @@ from contextlib import suppress
 
 class FirstLines:
     def __init__(self, descriptor: int, on_line: Callable[[str], None]) -> None:
+        self.has_ended = False
+        """A terminal says so only once."""
         self._descriptor = descriptor
         self._on_line = on_line
         self._is_stopped = False
@@ -49,6 +51,9 @@ class FirstLines:
     def _next_chunk(self) -> bytes:
         while True:
             try:
-                return os.read(self._descriptor, 1 << 16)
+                chunk = os.read(self._descriptor, 1 << 16)
             except BlockingIOError:  # As when input and output are one socket.
                 select.select([self._descriptor], [], [])
+            else:
+                self.has_ended = not chunk
+                return chunk

@@ -1,7 +1,5 @@
 """What a caller can do with a task. Tools and forms, in both protocol eras, are views of this."""
 
-import hashlib
-import json
 import secrets
 import time
 from collections import Counter
@@ -12,6 +10,7 @@ from typing import Any, Self
 import anyio
 
 from teamport.core.catalog import Tool
+from teamport.core.digests import digest
 from teamport.core.errors import RefusedError, needing_extra
 from teamport.core.questions import Via
 from teamport.core.shapes import JsonObject
@@ -83,10 +82,10 @@ class Tasks:
         arguments = tool.parameters.decode(arguments, tool=tool.name)
         opening = tool.opening(arguments)
         scope = (tool.team, caller, tool.agent)
-        call_key = _digest(*scope, arguments)
+        call_key = digest(*scope, arguments)
         await self._workers.arrears.pay()  # This very call may have been dropped in an outage.
         if idempotency_key is not None:
-            idempotency_key = _digest(*scope, idempotency_key)
+            idempotency_key = digest(*scope, idempotency_key)
             if twin := await self.store.tasks.with_idempotency_key(idempotency_key):
                 return await self.rejoin(twin)
         elif orphan := await self._adopt_orphan(call_key):
@@ -259,7 +258,3 @@ class Tasks:
                 if adopted:
                     return task
         return None
-
-
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()

@@ -63,6 +63,8 @@ class Replica(Workers):
         self._has_room = asyncio.Event()
         self._queued: set[str] = set()
         """The tasks that wait for any replica, as far as this one knows."""
+        self._strange_since: dict[str, float] = {}
+        """When each task of another version of an agent was first offered here."""
         self._beating: set[str] = set()
         self._missing_since: dict[str, float] = {}
         self._roll_called_at = 0.0
@@ -129,7 +131,10 @@ class Replica(Workers):
 
     @override
     def _will_run(self, task: Task) -> bool:
-        return self._agents.knows(task) or time.time() - task.updated_at > ROLLOUT_SECONDS
+        if self._agents.knows(task):
+            return True
+        now = time.monotonic()
+        return now - self._strange_since.setdefault(task.id, now) > ROLLOUT_SECONDS
 
     @override
     def _start(self, task: Task, *, opening: str | None, due_at: float) -> asyncio.Task[Task]:
@@ -208,6 +213,8 @@ class Replica(Workers):
             working = await self._store.tasks.working(self._teams)
             waiting = [task for task in working if task.worker is None]
             self._queued = {task.id for task in waiting}
+            for task_id in self._strange_since.keys() - {task.id for task in working}:
+                del self._strange_since[task_id]
             held = {task.worker for task in working if task.worker}
             gone = {each for each in held if not await self._is_worker_alive(each)}
             # Our own, too, if its job ended while the store was down.

@@ -12,6 +12,7 @@ from benchmarks import inputs
 from benchmarks.contenders import environment, scratch_store
 from benchmarks.interfaces import INTERFACES, Floor, targets
 from benchmarks.timing import heading, in_turn, medians, ms, python, row, times
+from benchmarks.views import views
 
 BYTES = {"100 B": 100, "300 kB": 300_000, "3 MB": 3_000_000}
 AGENTS = (1, 30, 300)
@@ -168,4 +169,4 @@ async def commands():
         await time("`tasks show` of those", *(["tasks", "show", m["task_id"]] for m in made))
 
 
-PARTS = (features, payloads, concurrency, chat, agents, commands)
+PARTS = (features, views, payloads, concurrency, chat, agents, commands)

@@ -4,6 +4,6 @@ import hashlib
 import json
 
 
-def digest(*parts: object) -> str:
+def digest(*parts: object, length: int = 32) -> str:
     """Of plain JSON, whatever the order of its keys."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:length]

@@ -24,6 +24,8 @@ from teamport.tasks.workers import Workers
 
 REJOIN_SECONDS = 600
 """How long the same call resumes a task whose id never reached its caller."""
+_KEY_LENGTH = 64
+"""Stored tasks are found by these keys, so a change would start their calls anew."""
 
 
 class Tasks:
@@ -82,10 +84,10 @@ class Tasks:
         arguments = tool.parameters.decode(arguments, tool=tool.name)
         opening = tool.opening(arguments)
         scope = (tool.team, caller, tool.agent)
-        call_key = digest(*scope, arguments)
+        call_key = digest(*scope, arguments, length=_KEY_LENGTH)
         await self._workers.arrears.pay()  # This very call may have been dropped in an outage.
         if idempotency_key is not None:
-            idempotency_key = digest(*scope, idempotency_key)
+            idempotency_key = digest(*scope, idempotency_key, length=_KEY_LENGTH)
             if twin := await self.store.tasks.with_idempotency_key(idempotency_key):
                 return await self.rejoin(twin)
         elif orphan := await self._adopt_orphan(call_key):

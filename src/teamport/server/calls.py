@@ -67,7 +67,8 @@ class Call:
             arguments, max_bytes=settings.max_argument_bytes, max_nesting=settings.max_nesting
         )
         if name == card.TOOL:
-            return await self._serve_card(arguments)
+            served = card.Card(self._offer, self._context)
+            return await served.serve(arguments, deadline=self._deadline)
         if tool is None:
             parameters = TASK_TOOL_PARAMETERS[name]
             arguments = parameters.parse(parameters.decode(arguments, tool=name), tool=name)
@@ -91,12 +92,6 @@ class Call:
             return await self._follow(task)
         async with self._tasks.attending(task):
             return await self._follow(task)
-
-    async def _serve_card(self, arguments: JsonObject) -> Result:
-        if self._offer.settings.scopes and isinstance(task_id := arguments.get("task_id"), str):
-            await self._offer.find(self._context, task_id)
-        served = card.Card(self._tasks, self._catalog, self._caller)
-        return await served.serve(self._context, arguments, deadline=self._deadline)
 
     async def _take_filled_form(self, state: str, *, rejoin: bool) -> Task:
         last = Round.model_validate_json(state)

@@ -6,24 +6,23 @@ keeps it out of everything that a model's call returns.
 """
 
 import hmac
-from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
 import anyio
 from mcp import types
 from mcp.server.apps import APP_MIME_TYPE, client_supports_apps
-from mcp.server.context import ServerRequestContext
 from pydantic import BaseModel, Field
 
 from teamport.core.arguments import Parameters
-from teamport.core.catalog import Tool
 from teamport.core.errors import RefusedError
 from teamport.core.shapes import JsonObject, TypeShape
 from teamport.core.task import Task
 from teamport.server import card_page
+from teamport.server.callers import caller_of
 from teamport.server.card_view import card_view
-from teamport.tasks.life import Tasks
+from teamport.server.connections import Context
+from teamport.server.offer import Offer
 
 URI = "ui://teamport/card.html"
 TOOL = "task_card"
@@ -75,23 +74,22 @@ def page() -> types.ReadResourceResult:
 class Card:
     """Serves one call from a card. It keeps nothing, so any replica can serve the next."""
 
-    def __init__(self, tasks: Tasks, catalog: Mapping[str, Tool], caller: str) -> None:
-        self._tasks = tasks
-        self._catalog = catalog
-        self._caller = caller
+    def __init__(self, offer: Offer, context: Context) -> None:
+        self._offer = offer
+        self._context = context
+        self._tasks = offer.tasks
+        self._catalog = offer.catalog_for(context)
 
-    async def serve(
-        self, context: ServerRequestContext[Any], arguments: JsonObject, *, deadline: float
-    ) -> types.CallToolResult:
+    async def serve(self, arguments: JsonObject, *, deadline: float) -> types.CallToolResult:
         """Raises `RefusedError`."""
-        if not client_supports_apps(context):
+        if not client_supports_apps(self._context):
             raise RefusedError(
                 f"{TOOL} is for the task card, and this client does not declare MCP Apps. "
                 "Call wait_task instead."
             )
         asked = CardCall.model_validate(PARAMETERS.parse(arguments, tool=TOOL))
         if asked.task_id:
-            task = await self._tasks.find(asked.task_id, caller=self._caller)
+            task = await self._offer.find(self._context, asked.task_id)
         elif asked.call is None:
             raise RefusedError(f"{TOOL} needs task_id or call. A model calls wait_task instead.")
         elif (task := await self._task_of(asked.call)) is None:
@@ -105,8 +103,9 @@ class Card:
     async def _task_of(self, call: PendingCall) -> Task | None:
         """Of two identical calls that are under way, nothing tells which is this card's."""
         records, found = self._tasks.store.tasks, dict[str, Task]()
+        caller = caller_of(self._context)
         for status in ("working", "input_required"):
-            page = await records.page(caller=self._caller, teams=self._tasks.teams, status=status)
+            page = await records.page(caller=caller, teams=self._tasks.teams, status=status)
             for task in page.tasks:
                 tool = self._catalog.get(task.tool)
                 if tool and task.call_key and call.tool in (None, tool.name):
@@ -136,9 +135,7 @@ class Card:
         return task
 
     async def _show(self, task: Task) -> types.CallToolResult:
-        stopped_short = task.status in ("failed", "cancelled")
-        ran = await self._tasks.store.ledger.ran(task.id) if stopped_short else ()
-        view = card_view(task, self._catalog.get(task.tool), ran)
+        view = card_view(task, self._catalog.get(task.tool), await self._tasks.ran(task))
         result = _result(f"Task {task.id} is {task.status}.", view)
         if task.question:
             result.meta = {SECRET: await self._secret(task, task.question.id)}

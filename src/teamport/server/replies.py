@@ -14,11 +14,10 @@ from teamport.server.resources import content_blocks
 async def task_reply(
     offer: Offer, context: Context, task: Task, *, after: int = 0
 ) -> types.CallToolResult:
-    stopped_short = task.status in ("failed", "cancelled")
     result = task_result(
         task,
         approvals=offer.approval_route(context, task),
-        ran=await offer.tasks.store.ledger.ran(task.id) if stopped_short else (),
+        ran=await offer.tasks.ran(task),
         progress=offer.tasks.progress(task),
         after=after,
     )

@@ -13,6 +13,7 @@ from teamport.core.catalog import Tool
 from teamport.core.digests import digest
 from teamport.core.errors import RefusedError, needing_extra
 from teamport.core.questions import Via
+from teamport.core.results import Ran
 from teamport.core.shapes import JsonObject
 from teamport.core.task import Task
 from teamport.settings import Settings
@@ -148,6 +149,11 @@ class Tasks:
 
     def progress(self, task: Task) -> str | None:
         return self._workers.jobs.last_step(task)
+
+    async def ran(self, task: Task) -> list[Ran]:
+        """What may have taken effect, if the task stopped short."""
+        stopped_short = task.status in ("failed", "cancelled")
+        return await self.store.ledger.ran(task.id) if stopped_short else []
 
     async def answer(
         self, task: Task, question_id: str, value: Any, *, via: Via, by: str | None = None

@@ -23,15 +23,15 @@ _CLOSE_SECONDS = 5
 
 
 def submit(work: Coroutine[Any, Any, _T]) -> Future[_T]:
-    # In a blank context, or a connection would hold on to the run that happened to open it.
-    return contextvars.Context().run(asyncio.run_coroutine_threadsafe, work, _loop())
+    # In a blank context but for the trace, or the work would hold on to the run that asked for it.
+    blank = contextvars.Context()
+    blank.run(tracing.attach, tracing.get_current())
+    return blank.run(asyncio.run_coroutine_threadsafe, work, _loop())
 
 
 async def run(work: Coroutine[Any, Any, _T]) -> _T:
-    """In the caller's trace. Cancelling the caller cancels the work."""
-    blank = contextvars.Context()
-    blank.run(tracing.attach, tracing.get_current())
-    return await asyncio.wrap_future(blank.run(asyncio.run_coroutine_threadsafe, work, _loop()))
+    """Cancelling the caller cancels the work."""
+    return await asyncio.wrap_future(submit(work))
 
 
 @functools.cache

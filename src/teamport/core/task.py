@@ -176,6 +176,10 @@ class Task(BaseModel, frozen=True):
             return self._with(status="failed", error=failure, worker=None, crashes=crashes)
         return self._with(worker=worker, crashes=crashes)
 
+    def released(self, worker: str | None) -> Self:
+        """Take it from a worker that no longer runs it, unless another has it by now."""
+        return self._with(worker=None) if self.worker == worker else self
+
     def progressed(self) -> Self:
         """It got past the step that it was at when its last worker died."""
         return self._with(crashes=0) if self.crashes else self

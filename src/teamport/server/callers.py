@@ -11,7 +11,6 @@ are safe there, and no two differ by letter case alone:
 """
 
 import hashlib
-import json
 import re
 from dataclasses import dataclass
 from typing import Self
@@ -19,6 +18,7 @@ from typing import Self
 from mcp import MCPError, types
 
 from teamport.core import meta
+from teamport.core.digests import digest
 from teamport.server.connections import Context
 
 IDENTITY = "teamport.identity"
@@ -38,7 +38,7 @@ class Identity:
         if issuer is None:
             return cls(f"{subject}~token", frozenset(scopes))
         readable = re.sub(r"[^A-Za-z0-9_.@-]", "_", subject)[:48]
-        return cls(f"{readable}~{_digest(json.dumps([issuer, subject]))}", frozenset(scopes))
+        return cls(f"{readable}~{digest(issuer, subject)}", frozenset(scopes))
 
     @property
     def account(self) -> str | None:
@@ -56,8 +56,9 @@ def identity_of(context: Context) -> Identity:
 def caller_of(context: Context) -> str:
     """A mount's end users are callers of their own, under the caller that they came through."""
     name = identity_of(context).name
-    end_user = meta_text(context, meta.END_USER)
-    return name if end_user is None else f"{name}.{_digest(end_user)}"
+    if (end_user := meta_text(context, meta.END_USER)) is None:
+        return name
+    return f"{name}.{hashlib.sha256(end_user.encode()).hexdigest()[:32]}"
 
 
 def meta_text(context: Context, key: str) -> str | None:
@@ -66,7 +67,3 @@ def meta_text(context: Context, key: str) -> str | None:
         message = f'_meta["{key}"] must be a string that is not empty.'
         raise MCPError(code=types.INVALID_PARAMS, message=message)
     return value
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:32]

@@ -89,9 +89,8 @@ class Replica(Workers):
 
     @property
     @override
-    def is_full(self) -> bool:
-        most = self._settings.max_running + self._settings.max_queued
-        return len(self.jobs) + len(self._queued) >= most
+    def _load(self) -> int:
+        return len(self.jobs) + len(self._queued)
 
     @property
     @override

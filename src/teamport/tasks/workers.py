@@ -61,7 +61,11 @@ class Workers:
 
     @property
     def is_full(self) -> bool:
-        return len(self.jobs) >= self._settings.max_running + self._settings.max_queued
+        return self._load >= self._settings.max_running + self._settings.max_queued
+
+    @property
+    def _load(self) -> int:
+        return len(self.jobs)
 
     @property
     def first_worker(self) -> str | None:
@@ -128,7 +132,7 @@ class Workers:
             if not message.is_over or await self._is_held(message):
                 return message
             # If its worker is only frozen, it must not write to the conversation when it wakes.
-            await self._store.tasks.apply(message.id, partial(_released, worker=message.worker))
+            await self._store.tasks.apply(message.id, partial(Task.released, worker=message.worker))
         return None
 
     async def _claim(self, task_id: str, *, replacing: str | None) -> None:
@@ -164,7 +168,7 @@ class Workers:
 
         def release(task: Task) -> Task:
             is_idle = task_id not in self.jobs and task_id not in self._claiming
-            return _released(task, self.id) if is_idle else task
+            return task.released(self.id) if is_idle else task
 
         if not work.cancelled() and isinstance(work.exception(), StoreError):
             self.arrears.add(task_id, release)
@@ -190,7 +194,3 @@ class Workers:
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
         self._chores.add(chore := asyncio.create_task(work))
         chore.add_done_callback(self._chores.discard)
-
-
-def _released(task: Task, worker: str | None) -> Task:
-    return task.model_copy(update={"worker": None}) if task.worker == worker else task

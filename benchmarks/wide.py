@@ -1,4 +1,4 @@
-"""Each feature through each interface, at three sizes. Every result is checked."""
+"""Each feature through each interface, at three sizes."""
 
 import json
 from contextlib import AsyncExitStack, asynccontextmanager
